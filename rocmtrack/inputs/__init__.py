@@ -1,0 +1,1 @@
+"""Reading users' files: the one place that knows about compression, encodings, separators and size limits."""

@@ -1,0 +1,82 @@
+"""Text from a file that may be compressed, UTF-16, coloured or saved on Windows, in flat memory."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import webencodings
+from xopen import xopen
+
+from rocmtrack.errors import RocmtrackError
+
+MAX_LINE_CHARACTERS = 64 << 20
+MAX_STREAMED_BYTES = 256 << 30
+MAX_LOADED_BYTES = 1 << 30  # for a file that is held in memory whole
+MAX_EXPANSION = 2000  # deflate cannot reach this, and the most repetitive real logs stay under it with xz
+
+_BLOCK_BYTES = 1 << 18
+_COLOR_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def byte_blocks(path: Path, limit: int = MAX_STREAMED_BYTES) -> Iterator[bytes]:
+    """The file's bytes, decompressed."""
+    try:
+        limit = min(limit, max(MAX_LOADED_BYTES * 2, path.stat().st_size * MAX_EXPANSION))
+        size = 0
+        with xopen(path, "rb", threads=0) as stream:
+            while block := stream.read(_BLOCK_BYTES):
+                size += len(block)
+                if size > limit:
+                    raise RocmtrackError(f"{path}: unpacks to over {limit / 2**30:.3g} GiB, past the limit. Split it.")
+                yield block
+    except RocmtrackError:
+        raise
+    except Exception as error:  # each decompressor has exceptions of its own
+        cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+        raise RocmtrackError(f"{path}: cannot be read: {cause}. Check the path, or copy the file again.") from error
+
+
+def _decoded(path: Path, limit: int = MAX_STREAMED_BYTES) -> Iterator[str]:
+    pieces: Iterator[str] = webencodings.iter_decode(byte_blocks(path, limit), "utf-8")[0]
+    return pieces
+
+
+def plain(text: str) -> str:
+    """Without colour codes, and with every kind of line end as `\\n`."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return _COLOR_CODE.sub("", text) if "\x1b" in text else text
+
+
+def text_blocks(path: Path, limit: int = MAX_STREAMED_BYTES) -> Iterator[str]:
+    """Plain text in blocks of whole lines. Only the last block can lack its line end."""
+    unfinished: list[str] = []
+    for piece in _decoded(path, limit):
+        # A final \r may be half of \r\n, so it waits for the next piece.
+        end = piece.rfind("\n") + 1 or piece.rfind("\r", 0, -1) + 1
+        if end:
+            yield plain("".join([*unfinished, piece[:end]]))
+            unfinished.clear()
+        unfinished.append(piece[end:])
+        if sum(map(len, unfinished)) > MAX_LINE_CHARACTERS:
+            raise RocmtrackError(
+                f"{path}: has a line of over {MAX_LINE_CHARACTERS >> 20} million characters, past the limit. "
+                "Check that this is the file that the tool wrote."
+            )
+    if rest := "".join(unfinished):
+        yield plain(rest)
+
+
+def lines(path: Path) -> Iterator[str]:
+    """Plain lines, without their ends."""
+    return chain.from_iterable(block.removesuffix("\n").split("\n") for block in text_blocks(path))
+
+
+def read_text(path: Path, limit: int = MAX_LOADED_BYTES) -> str:
+    return plain("".join(_decoded(path, limit)))
+
+
+def head(path: Path) -> str:
+    """The first 100,000 characters or more, to tell what a file is."""
+    return plain(next(_decoded(path), ""))

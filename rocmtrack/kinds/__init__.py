@@ -1,0 +1,33 @@
+"""The table of kinds. A package for a new tool defines a `Kind` and gets a line here."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+
+from rocmtrack.kinds.base import Kind
+
+# In the order in which they are asked about an input: strict formats first, free-form logs last.
+_KINDS = {
+    "att": ("trace", "TraceKind"),
+    "profile": ("counters", "ProfileKind"),
+    "retune": ("tensile", "RetuneKind"),
+    "validate": ("miopen", "ValidateKind"),
+    "capture": ("miopen", "CaptureKind"),
+}
+
+
+@cache
+def kind_named(name: str) -> Kind:
+    """The kind called `name`. A script's own timings, and whatever else has no package, get the defaults."""
+    if name not in _KINDS:
+        return Kind()
+    package, class_name = _KINDS[name]
+    if not find_spec(f"{__name__}.{package}"):
+        return Kind()
+    kind: Kind = getattr(import_module(f"{__name__}.{package}"), class_name, Kind)()
+    return kind
+
+
+def all_kinds() -> Iterator[Kind]:
+    return map(kind_named, _KINDS)

@@ -1,0 +1,1 @@
+"""What GPU and software a machine has. Whatever cannot be learned is left out, never guessed."""

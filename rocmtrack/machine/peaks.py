@@ -1,0 +1,38 @@
+"""Datasheet peaks. An arch does not fix them: CUs and clock come from the machine."""
+
+from collections.abc import Mapping
+
+_CDNA2 = {"valu": 128, "fp64": 256, "fp32": 256, "fp16": 1024, "bf16": 1024, "int8": 1024}
+_CDNA3 = {**_CDNA2, "xf32": 1024, "fp16": 2048, "bf16": 2048, "int8": 4096, "fp8": 4096}
+_CDNA4 = {**_CDNA2, "fp64": 128, "fp16": 4096, "bf16": 4096, "int8": 8192, "fp8": 8192, "fp6": 16384, "fp4": 16384}
+
+# Dense operations per CU per clock: `valu` for the vector units, a data type for the best unit that takes it.
+OPS_PER_CU_CLOCK = {
+    "gfx906": {"valu": 128, "fp64": 64, "fp32": 128, "fp16": 256},
+    "gfx908": {"valu": 128, "fp64": 64, "fp32": 256, "fp16": 1024, "bf16": 512, "int8": 1024},
+    "gfx90a": _CDNA2,
+    "gfx940": _CDNA3,
+    "gfx941": _CDNA3,
+    "gfx942": _CDNA3,
+    "gfx950": _CDNA4,
+}
+
+# The top clock, where arch and CU count name one product.
+_DATASHEET_MHZ = {
+    ("gfx906", 60): 1725,
+    ("gfx908", 120): 1502,
+    ("gfx90a", 104): 1700,
+    ("gfx90a", 110): 1700,
+    ("gfx942", 228): 2100,
+    ("gfx942", 304): 2100,
+}
+
+
+def peak_gflops(params: Mapping[str, str], dtype: str) -> float | None:
+    """The peak for a run's `gpu.arch`, `gpu.cus` and `gpu.sclk_mhz`, or None when one of them is not known."""
+    try:
+        arch, cus = params["gpu.arch"], int(params["gpu.cus"])
+        mhz = float(params.get("gpu.sclk_mhz", 0)) or _DATASHEET_MHZ[arch, cus]
+        return OPS_PER_CU_CLOCK[arch][dtype] * cus * mhz / 1000 or None
+    except (KeyError, ValueError):
+        return None

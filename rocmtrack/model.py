@@ -1,0 +1,113 @@
+"""The run: the one plain value that every job ends as."""
+
+import math
+import time
+from collections.abc import Iterable, Mapping, MutableMapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+Status = Literal["ok", "failed", "partial", "killed"]
+File = Path | bytes
+
+# Every case table starts with these columns; a kind adds its own after them.
+CASE_COLUMNS = {
+    "case": "str",  # identity across machines and tool versions; unique within a run
+    "choice": "str",  # the solver or kernel that did the work
+    "calls": "Int64",
+    "time_us": "float64",  # one call
+    "total_us": "float64",  # all calls
+    "basis": "str",  # measured, cached, estimated or unknown
+    "gflops": "float64",
+    "status": "str",  # ok, failed, or a kind's own word
+    "cost": "float64",  # what a comparison divides: lower is better
+    "cost_unit": "str",  # costs in different units give no ratio
+}
+
+# A case whose name starts like this could not be identified, and matches no other.
+UNKNOWN = "unknown "
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that the user should know: stated once, with its count and what to try."""
+
+    code: str
+    message: str
+
+
+@dataclass
+class Run:
+    """One job: what ran where (`params`), on which units of GPU work (`cases`), and how it went.
+
+    `tables` holds the details. The one named `samples` has the columns `case`, `launch` and `cost`: a row for each
+    process launch that measured a case. Without it, a measured case is one sample.
+    `files` are artifacts by name, and `case_files` those of a case's child run.
+    `run_id` is MLflow's once the run is published, and `uid` until then.
+    """
+
+    kind: str
+    cases: pd.DataFrame = field(default_factory=lambda: case_table([]))
+    params: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    tables: MutableMapping[str, pd.DataFrame] = field(default_factory=dict)
+    files: MutableMapping[str, File] = field(default_factory=dict)
+    case_files: dict[str, dict[str, File]] = field(default_factory=dict)
+    status: Status = "ok"
+    name: str = ""
+    tags: dict[str, str] = field(default_factory=dict)
+    started: float = field(default_factory=time.time)
+    ended: float | None = None
+    uid: str | None = None
+    run_id: str | None = None
+    experiment: str | None = None
+    url: str | None = None
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} run {self.name!r}: {len(self.cases)} cases, {self.status}>"
+
+    def log_params(self, params: Mapping[str, object]) -> None:
+        """Add params as text. What is not known (None or empty) is left out."""
+        self.params.update({key: str(value) for key, value in params.items() if value is not None and value != ""})
+
+    def log_metrics(self, metrics: Mapping[str, Any]) -> None:
+        """Add metrics. What is missing or not finite is left out, never stored as zero."""
+        self.metrics.update(
+            {key: float(value) for key, value in metrics.items() if pd.notna(value) and math.isfinite(value)}
+        )
+
+    def log_file(self, path: str | Path, name: str | None = None) -> None:
+        """Add a file as an artifact. It is read when the run is saved."""
+        self.files[name or Path(path).name] = Path(path).resolve(strict=True)
+
+    def find(self, code: str, message: str) -> None:
+        self.findings.append(Finding(code, message))
+
+    @property
+    def exit_status(self) -> int:
+        """What a recording command exits with: a failed workload's own status, else 1 unless all went well."""
+        return int(self.params.get("workload.exit_status", 0)) or int(self.status != "ok")
+
+
+def case_table(rows: Iterable[Mapping[str, Any]] | pd.DataFrame) -> pd.DataFrame:
+    """Complete `rows` into a case table, costliest first.
+
+    `total_us` defaults to calls times `time_us`, and `cost` to `time_us`. An estimate yields neither.
+    """
+    given = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
+    own_columns = [column for column in given if column not in CASE_COLUMNS]
+    cases = given.reindex(columns=[*CASE_COLUMNS, *own_columns]).astype(CASE_COLUMNS)
+    cases = cases.fillna({"basis": "unknown", "status": "ok", "cost_unit": "us"})
+    real_time = cases["time_us"].where(cases["basis"] != "estimated")
+    cases["total_us"] = cases["total_us"].fillna(real_time * cases["calls"].astype("float64"))
+    cases["cost"] = cases["cost"].fillna(real_time.where((cases["cost_unit"] == "us") & (real_time > 0)))
+    order = ["total_us", "cost", "calls"]
+    return cases.sort_values(order, ascending=False, kind="stable", ignore_index=True)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """`1 case`, `1,200 cases`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

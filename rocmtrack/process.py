@@ -1,0 +1,191 @@
+"""Running a child: its environment, signals, time limit and exit status."""
+
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from rocmtrack.errors import RocmtrackError
+
+# Variables that belong to our own run. A training script that saw MLFLOW_RUN_ID would log into it.
+OUR_VARIABLES = {"MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID"}
+
+MAX_OUTPUT_BYTES = 64 << 20
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
+# Slurm warns a job of its time limit with these, and training scripts save a checkpoint on them.
+_USER_SIGNALS = [getattr(signal, name) for name in ("SIGUSR1", "SIGUSR2") if hasattr(signal, name)]
+
+Command = str | Sequence[str | Path]
+Environment = Mapping[str, str]
+
+
+@dataclass
+class Outcome:
+    """How a child ended. `returncode` is negative when a signal ended it."""
+
+    returncode: int
+    interrupted: bool = False
+    timed_out: bool = False
+    stdout: str = ""
+    stderr: str = ""
+
+    @property
+    def exit_status(self) -> int:
+        """As a shell would report it."""
+        return self.returncode if self.returncode >= 0 else 128 - self.returncode
+
+    def __str__(self) -> str:
+        if self.timed_out:
+            return "ran past its time limit"
+        if self.returncode < 0:
+            return f"was ended by signal {-self.returncode} ({signal.strsignal(-self.returncode)})"
+        return f"exited with status {self.returncode}"
+
+
+def words(command: Command) -> list[str]:
+    """A command as arguments. Text is split as a shell would, but no shell ever runs it."""
+    try:
+        arguments = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
+    except ValueError as error:
+        raise RocmtrackError(f"Cannot split the command into words: {error}. Check its quotes.") from error
+    if not arguments:
+        raise RocmtrackError("No command was given. Put the workload after `--`, as in `-- python train.py`.")
+    return arguments
+
+
+def environment(changes: Mapping[str, str | None] | None = None) -> dict[str, str]:
+    """The user's environment for a child, without our MLflow settings. None in `changes` unsets a variable."""
+    merged = {name: value for name, value in os.environ.copy().items() if name not in OUR_VARIABLES}
+    return {name: value for name, value in {**merged, **(changes or {})}.items() if value is not None}
+
+
+def start(command: Command, env: Environment | None = None, **popen: Any) -> "subprocess.Popen[bytes]":
+    arguments = words(command)
+    try:
+        return subprocess.Popen(arguments, env=environment() if env is None else env, **popen)
+    except OSError as error:
+        raise RocmtrackError(f"Cannot start {arguments[0]}: {error.strerror}. Check the command and PATH.") from error
+
+
+@contextlib.contextmanager
+def handling(signals: Sequence[signal.Signals], handler: Callable[[int, Any], None]) -> Iterator[None]:
+    """Handle `signals` for a while. One that is ignored, as under nohup, stays so."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    wanted = [number for number in signals if in_main_thread and signal.getsignal(number) not in (signal.SIG_IGN, None)]
+    previous = {number: signal.signal(number, handler) for number in wanted}
+    try:
+        yield
+    finally:
+        for number, old_handler in previous.items():
+            signal.signal(number, old_handler)
+
+
+def stop_signals_interrupt() -> contextlib.AbstractContextManager[None]:
+    """Make SIGTERM and its kin raise KeyboardInterrupt, so that a job can save what it has."""
+    return handling(_STOP_SIGNALS, signal.default_int_handler)
+
+
+def _in_terminal_foreground() -> bool:
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def run_workload(
+    command: Command,
+    env: Environment | None = None,
+    *,
+    stdout: int | None = None,
+    stderr: int | None = None,
+    cwd: Path | None = None,
+    transcript: Path | None = None,
+) -> Outcome:
+    """Run the user's program, or a tool around it, undisturbed: its input, output and signals pass through.
+
+    With `transcript`, both outputs are also appended to that file, and reach the user on stderr.
+    """
+    if transcript:
+        stdout, stderr = subprocess.PIPE, subprocess.STDOUT
+    child = start(command, env, stdout=stdout, stderr=stderr, cwd=cwd, close_fds=False)
+    received = []
+
+    def forward(number: int, _frame: Any) -> None:
+        received.append(number)
+        # The terminal sends Ctrl-C to the workload itself, and a second one would cut its clean-up short.
+        if number != signal.SIGINT or not _in_terminal_foreground():
+            child.send_signal(number)
+
+    copier = threading.Thread(target=_copy_output, args=(child.stdout, transcript), daemon=True)
+    with handling([*_STOP_SIGNALS, *_USER_SIGNALS], forward):
+        if transcript:
+            copier.start()
+        returncode = child.wait()
+        if transcript:
+            copier.join(timeout=2)  # a daemon that it left behind may hold the pipe for ever
+    killed = -returncode in (*_STOP_SIGNALS, getattr(signal, "SIGKILL", 9))
+    return Outcome(returncode, interrupted=killed or any(number in _STOP_SIGNALS for number in received))
+
+
+def _copy_output(source: IO[bytes], transcript: Path) -> None:
+    with source, transcript.open("ab", buffering=0) as copy:
+        while block := os.read(source.fileno(), 1 << 16):
+            with contextlib.suppress(OSError):  # a full disk must not stop the workload
+                copy.write(block)
+            with contextlib.suppress(OSError), open(2, "wb", closefd=False) as shown:
+                shown.write(block)
+
+
+def run_tool(
+    command: Command,
+    env: Environment | None = None,
+    *,
+    timeout: float | None = None,
+    cwd: Path | None = None,
+    merge_output: bool = False,
+) -> Outcome:
+    """Run a tool for its output. Past `timeout` seconds, or on Ctrl-C, it is killed with all that it started."""
+    # Files, unlike pipes, never block on a grandchild that outlives the tool.
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        outputs = {"stdout": stdout, "stderr": stdout if merge_output else stderr}
+        child = start(command, env, cwd=cwd, stdin=subprocess.DEVNULL, start_new_session=True, **outputs)
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            kill_group(child)
+
+        timer = threading.Timer(timeout or threading.TIMEOUT_MAX, expire)  # wait(timeout) would poll, and return late
+        timer.daemon = True
+        timer.start()
+        try:
+            returncode = child.wait()
+        except BaseException:
+            kill_group(child)
+            raise
+        finally:
+            timer.cancel()
+        return Outcome(returncode, timed_out=expired.is_set(), stdout=_tail(stdout), stderr=_tail(stderr))
+
+
+def kill_group(child: "subprocess.Popen[bytes]") -> None:
+    """Kill a child that was started in a session of its own."""
+    with contextlib.suppress(ProcessLookupError):
+        if sys.platform == "win32":
+            child.kill()
+        else:
+            os.killpg(child.pid, signal.SIGKILL)
+
+
+def _tail(output: IO[bytes]) -> str:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES))
+    return output.read().decode(errors="replace")

@@ -1,0 +1,66 @@
+"""What a run or a comparison has to show, as plain data. `rocmtrack.report` renders it in every format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pandas as pd
+
+
+@dataclass
+class Section:
+    """A titled table, most important rows first. A terminal shows `rows` of them and counts the rest."""
+
+    title: str
+    table: pd.DataFrame
+    note: str = ""
+    rows: int = 10
+
+
+@dataclass
+class Bars:
+    """Horizontal bars, the first label on top. Several series are stacked; bars grow from `origin`."""
+
+    title: str
+    axis: str
+    labels: Sequence[str]
+    series: dict[str, Sequence[float]]
+    origin: float = 0
+
+
+@dataclass
+class Series:
+    label: str
+    x: Sequence[float]
+    y: Sequence[float]
+    style: Literal["points", "line", "dashed", "steps"] = "points"
+    color: int | None = None  # series with the same number share a colour
+
+
+@dataclass
+class Plot:
+    """Points and lines on two axes. `notes` puts a text at (x, y)."""
+
+    title: str
+    x_axis: str
+    y_axis: str
+    series: list[Series]
+    log_x: bool = False
+    log_y: bool = False
+    notes: list[tuple[float, float, str]] = field(default_factory=list)
+
+
+Chart = Bars | Plot
+
+
+@dataclass
+class Explanation:
+    """What a kind knows about the change between two of its runs.
+
+    `evidence` gives short phrases for a case, strongest first. `verdicts` overrides the statistics for a case, where
+    the kind knows better (identical code is `same`, say).
+    """
+
+    evidence: dict[str, list[str]] = field(default_factory=dict)
+    verdicts: dict[str, str] = field(default_factory=dict)
+    sections: list[Section] = field(default_factory=list)
