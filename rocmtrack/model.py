@@ -1,16 +1,21 @@
-"""The run: the one plain value that every job ends as."""
+"""The run: the one plain value that every job ends as.
+
+pandas is imported late, so that a workload starts before it has loaded.
+"""
+
+from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 Status = Literal["ok", "failed", "partial", "killed"]
-File = Path | bytes
 
 # Every case table starts with these columns; a kind adds its own after them.
 CASE_COLUMNS = {
@@ -38,7 +43,18 @@ class Finding:
     message: str
 
 
-@dataclass
+@dataclass(frozen=True)
+class Excerpt:
+    """An artifact that holds what `select` keeps of each block of a text file's lines."""
+
+    path: Path
+    select: Callable[[str], str]
+
+
+File = Path | bytes | Excerpt
+
+
+@dataclass(eq=False)
 class Run:
     """One job: what ran where (`params`), on which units of GPU work (`cases`), and how it went.
 
@@ -75,6 +91,8 @@ class Run:
 
     def log_metrics(self, metrics: Mapping[str, Any]) -> None:
         """Add metrics. What is missing or not finite is left out, never stored as zero."""
+        import pandas as pd
+
         self.metrics.update(
             {key: float(value) for key, value in metrics.items() if pd.notna(value) and math.isfinite(value)}
         )
@@ -97,6 +115,8 @@ def case_table(rows: Iterable[Mapping[str, Any]] | pd.DataFrame) -> pd.DataFrame
 
     `total_us` defaults to calls times `time_us`, and `cost` to `time_us`. An estimate yields neither.
     """
+    import pandas as pd
+
     given = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
     own_columns = [column for column in given if column not in CASE_COLUMNS]
     cases = given.reindex(columns=[*CASE_COLUMNS, *own_columns]).astype(CASE_COLUMNS)

@@ -1,10 +1,13 @@
 """What a run or a comparison has to show, as plain data. `rocmtrack.report` renders it in every format."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass

@@ -1,13 +1,16 @@
 """What the rest of rocmtrack may ask of a kind of run."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from rocmtrack.model import Run
 from rocmtrack.views import Chart, Explanation, Section
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Kind:

@@ -1,0 +1,71 @@
+"""Keeping tokens and passwords out of whatever is stored."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import unquote
+
+MASK = "***"
+
+# The name ends in one of these, so `--hf-token` is a secret and `--max-tokens` and `--tokenizer` are not.
+_SECRET_WORD = r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|secret|private|wandb)[-_]?key)"
+_SECRET_NAME = re.compile(rf"(?:{_SECRET_WORD}|_KEY|_PASS|_PAT)(?:_ID|_?\d+)?$", re.IGNORECASE)
+_SECRET_KEY = re.compile(rf"{_SECRET_WORD}$", re.IGNORECASE)
+_VALUE = r"""(?P<secret>(?<=')[^'\n]+|(?<=")[^"\n]+|[^\s'"&,;]+)"""
+_SECRET_PATTERNS = [
+    re.compile(r"://[^/\s:@]*:(?P<secret>[^/\s]+)@"),
+    re.compile(r"://(?P<secret>[^/\s:@]{16,})@"),
+    re.compile(rf"""{_SECRET_WORD}(?:=|"?: ?(?=")|\\": ?\\)['"]?{_VALUE}""", re.IGNORECASE),
+    re.compile(rf"""(?<![\w-])--?[\w.-]{{0,40}}{_SECRET_WORD} +(?!-)['"]?{_VALUE}""", re.IGNORECASE),
+    re.compile(r"(?:Bearer|Authorization: \w+) (?P<secret>[\w.~+/=-]{8,})"),
+    re.compile(r"\b(?P<secret>(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|AKIA)[A-Za-z0-9-]{16,}[\w-]*)"),
+]
+# Lower-case text that each pattern needs: a quick test spares large files the patterns.
+_HINTS = ("://", "token", "secret", "passw", "passphrase", "credential", "key", "bearer", "authorization")
+_HINTS_OF_TOKENS = ("hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-", "xox", "akia")
+_SHORTEST_LITERAL = 8  # replacing a shorter value everywhere would damage ordinary data
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def mask(text: str) -> str:
+    """Hide what looks like a secret in a command, a URI or any other text."""
+    lowered = text.lower()
+    if not any(hint in lowered for hint in _HINTS + _HINTS_OF_TOKENS):
+        return text
+    for pattern in _SECRET_PATTERNS:
+        text = pattern.sub(_without_secret, text)
+    return text
+
+
+def _without_secret(match: re.Match[str]) -> str:
+    start, end = (position - match.start() for position in match.span("secret"))
+    return match[0][:start] + MASK + match[0][end:]
+
+
+class Secrets:
+    """The secrets in this environment and in `texts`, to be hidden wherever they turn up again."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        variables = os.environ.copy()
+        values = {value for name, value in variables.items() if is_secret_name(name) and not os.path.exists(value)}
+        for text in [*texts, variables.get("MLFLOW_TRACKING_URI", "")]:
+            values.update(match["secret"] for pattern in _SECRET_PATTERNS for match in pattern.finditer(text))
+        values.update([unquote(value) for value in values])
+        self.values = sorted((value for value in values if len(value) >= _SHORTEST_LITERAL), key=len, reverse=True)
+
+    def mask(self, text: str) -> str:
+        for value in self.values:
+            text = text.replace(value, MASK)
+        return mask(text)
+
+    def mask_values(self, values: Mapping[str, str]) -> dict[str, str]:
+        return {name: MASK if _SECRET_KEY.search(name) else self.mask(value) for name, value in values.items()}
+
+    def blank(self, data: bytes) -> bytes:
+        """Overwrite the known values and keep the length, so that a binary file stays valid."""
+        for value in map(os.fsencode, self.values):
+            data = data.replace(value, b"*" * len(value))
+        return data
