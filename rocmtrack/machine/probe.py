@@ -1,0 +1,84 @@
+"""The machine that a live workload runs on."""
+
+import os
+import platform
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rocmtrack.machine import software
+from rocmtrack.machine.gpus import Gpu, from_rocminfo, from_smi_json, from_topology, read_value
+from rocmtrack.machine.launch import Launch
+from rocmtrack.machine.visibility import as_reported, visible
+from rocmtrack.process import Environment
+
+_SLURM = {"slurm.job_id": "SLURM_JOB_ID", "slurm.partition": "SLURM_JOB_PARTITION", "slurm.nodes": "SLURM_JOB_NODELIST"}
+
+
+@dataclass
+class Machine:
+    env: Environment
+    gpus: list[Gpu] = field(default_factory=list)  # those that the workload sees, in its order
+    facts: dict[str, object] = field(default_factory=dict)
+
+    def used_gpu(self, logged_arch: str | None = None) -> Gpu | None:
+        """The first visible GPU, or the first of the arch that the workload's own log names."""
+        return next((gpu for gpu in self.gpus if logged_arch in (None, as_reported(gpu, self.env).arch)), None)
+
+    def params(self, logged_arch: str | None = None) -> dict[str, object]:
+        gpu = self.used_gpu(logged_arch)
+        if not gpu:
+            return self.facts
+        reported = as_reported(gpu, self.env)
+        real_arch = gpu.arch if gpu.arch != reported.arch else None
+        known = {name: value for name, value in reported.params().items() if value is not None}
+        return {**known, "gpu.real_arch": real_arch, "gpu.count": len(self.gpus), **self.facts}
+
+
+def sysfs(env: Environment) -> Path:
+    return Path(env.get("ROCMTRACK_SYSFS", "/sys"))
+
+
+def kernel_gpus(env: Environment) -> list[Gpu]:
+    """All GPUs that sysfs shows and this process may read. It takes no tool and next to no time."""
+    return from_topology(sysfs(env) / "class/kfd/kfd/topology", sysfs(env) / "class/drm")
+
+
+def all_gpus(env: Environment) -> list[Gpu]:
+    """All GPUs, under their real arch. The tools are asked only for what sysfs leaves open."""
+    gpus = kernel_gpus(env)
+    if gpus and all(gpu.arch and gpu.model for gpu in gpus):
+        return gpus
+    unfiltered = {name: value for name, value in env.items() if "VISIBLE" not in name and "OVERRIDE_GFX" not in name}
+    named = (
+        from_rocminfo(software.tool_output(["rocminfo"], unfiltered))
+        or from_smi_json(software.tool_output(["amd-smi", "static", "--json"], unfiltered))
+        or from_smi_json(software.tool_output(["rocm-smi", "--showproductname", "--json"], unfiltered))
+    )
+    for gpu, other in zip(gpus, named, strict=False):
+        if len(gpus) == len(named) and gpu.arch in (None, other.arch):
+            vars(gpu).update({name: value for name, value in vars(other).items() if getattr(gpu, name) is None})
+    return gpus or named
+
+
+def probe(launch: Launch) -> Machine:
+    """Behind docker, ssh or srun this machine says nothing about the workload's, so only the launch is recorded."""
+    env = launch.env
+    commit = software.tool_output(["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"], env).strip()
+    facts: dict[str, object] = {name: os.environ.get(variable) for name, variable in _SLURM.items()}
+    facts |= {"git.commit": commit.removesuffix("-dirty"), "git.dirty": commit.endswith("-dirty") or None}
+    if launch.elsewhere:
+        return Machine(env, facts={**facts, "workload.launcher": launch.elsewhere})
+    machine = Machine(env, visible(all_gpus(env), env), facts)
+    python = software.python_facts(launch.python, env)
+    facts |= {"host.name": platform.node(), "host.kernel": platform.release()}
+    facts |= software.versions(python, env) | software.variables(env)
+    gpu = machine.used_gpu()
+    facts["miopen.system_db"] = software.system_database(python, as_reported(gpu, env).arch if gpu else None, env)
+    if driver := read_value(sysfs(env) / "module/amdgpu/version"):
+        facts["amdgpu.version"] = driver
+    return machine
+
+
+def tuning_at_start(launch: Launch) -> dict[str, object]:
+    """The workload writes to MIOpen's user database, so its fingerprint is taken before the workload starts."""
+    return {} if launch.elsewhere else {"miopen.user_db": software.user_database(launch.env)}

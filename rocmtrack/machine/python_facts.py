@@ -1,0 +1,38 @@
+"""Prints the versions in the interpreter that runs this file, as JSON.
+
+It runs in the workload's Python, which may be old, so it uses the standard library alone. It reads torch's version file
+and does not import torch, which takes seconds.
+"""
+
+import json
+import os
+import platform
+import re
+from importlib import metadata, util
+
+
+def _installed(*names: str) -> "str | None":
+    return next((found.version for name in names for found in metadata.distributions(name=name)), None)
+
+
+def _folder(package: str) -> "str | None":
+    spec = util.find_spec(package)
+    return os.path.dirname(spec.origin) if spec and spec.origin else None
+
+
+def _torch_versions(folder: "str | None") -> "dict[str, str]":
+    if not folder or not os.path.exists(os.path.join(folder, "version.py")):
+        return {}
+    with open(os.path.join(folder, "version.py")) as source:
+        return dict(re.findall(r"""^(\w+)[^=\n]*= *['"]([^'"]+)""", source.read(), re.MULTILINE))
+
+
+if __name__ == "__main__":
+    torch = _folder("torch")
+    facts = {
+        "python": platform.python_version(),
+        "torch": _torch_versions(torch),
+        "rocm_wheel": _installed("rocm-sdk-core", "rocm_sdk_core", "rocm"),
+        "folders": [folder for folder in (torch, _folder("_rocm_sdk_core")) if folder],
+    }
+    print(json.dumps(facts))
