@@ -1,0 +1,102 @@
+"""Switching MIOpen's logging on, and reading the log as it is written."""
+
+import contextlib
+import os
+import platform
+import re
+import subprocess
+import sys
+import threading
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from rocmtrack.inputs.text import plain
+from rocmtrack.kinds.miopen.log import LogReader, is_on
+from rocmtrack.kinds.miopen.log_stream import Choice
+from rocmtrack.process import Environment
+
+_PIPE_BYTES = 1 << 20
+_POLL_SECONDS = 0.05
+
+
+def _level(env: Environment) -> int:
+    level = env.get("MIOPEN_LOG_LEVEL", "")
+    return int(level) if level.isdecimal() else 0
+
+
+def logging_variables(env: Environment) -> dict[str, str]:
+    """Choices, commands, and the thread ids that keep ranks apart. A higher level of the user's stays."""
+    level = str(max(_level(env), 5))
+    return {"MIOPEN_LOG_LEVEL": level, "MIOPEN_ENABLE_LOGGING_CMD": "1", "MIOPEN_ENABLE_LOGGING_MPMT": "1"}
+
+
+def _shown_categories(env: Environment) -> str:
+    """A pattern for the lines that the user would have seen without us. An outer capture counts as the user."""
+    hidden = ["Info", "Trace", "MIOpenDriver Info"] * (_level(env) < 5)
+    hidden += ["Command"] * (not is_on(env.get("MIOPEN_ENABLE_LOGGING_CMD", "")))
+    hidden += {1: ["Warning", "Error", "Fatal"], 2: ["Warning", "Error"], 3: ["Warning"]}.get(_level(env), [])
+    return f"(?!{'|'.join(hidden)})" if hidden else ""
+
+
+class LiveLog:
+    """Whatever is written to `descriptor` reaches stderr, except MIOpen's lines, which go to `path` and the reader.
+
+    `env` is the user's own environment, without our logging variables.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        env: Environment,
+        *,
+        any_host: bool = False,
+        keep_output: bool = False,
+        on_choice: Callable[[Choice], object] | None = None,
+    ) -> None:
+        self.path = path
+        self.reader = LogReader(env, on_choice)
+        self._end_mark = f"<end of capture {uuid.uuid4().hex}>"
+        self._stop = threading.Event()
+        path.touch()
+        host = r"[\w.-]+" if any_host else re.escape(platform.node())
+        arguments = [str(path), self._end_mark, _shown_categories(env), host, str(int(keep_output))]
+        relay_input, self.descriptor = os.pipe()
+        with contextlib.suppress(ImportError, AttributeError, OSError):  # only Linux lets a pipe grow
+            import fcntl
+
+            fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        relay = [sys.executable, "-I", "-S", str(Path(__file__).with_name("relay.py")), *arguments]
+        self._relay = subprocess.Popen(relay, stdin=relay_input, stdout=subprocess.PIPE, start_new_session=True)
+        os.close(relay_input)
+        self._follower = threading.Thread(target=self._follow, daemon=True)
+        self._follower.start()
+
+    def close(self) -> str:
+        """Read all that was written so far, without waiting for children that still hold the pipe.
+
+        Returns why the log is incomplete, if it is.
+        """
+        assert self._relay.stdout
+        try:
+            os.write(self.descriptor, self._end_mark.encode())
+            failure = self._relay.stdout.read().decode()
+        except BrokenPipeError:
+            failure = "the process that wrote it was killed"
+        os.close(self.descriptor)
+        self._relay.stdout.close()
+        threading.Thread(target=self._relay.wait, daemon=True).start()
+        self._stop.set()
+        self._follower.join()
+        return failure
+
+    def _follow(self) -> None:
+        unfinished = b""
+        with self.path.open("rb") as log:
+            while True:
+                stopping = self._stop.wait(_POLL_SECONDS)
+                while data := log.read(_PIPE_BYTES):
+                    whole_lines, _, unfinished = (unfinished[-_PIPE_BYTES:] + data).rpartition(b"\n")
+                    self.reader.feed(plain(whole_lines.decode(errors="replace")))
+                if stopping:
+                    return

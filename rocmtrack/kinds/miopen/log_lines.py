@@ -1,0 +1,39 @@
+"""The shape of MIOpen's log lines."""
+
+import re
+from functools import lru_cache
+
+NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+# `solver:ms,workspace,algorithm`, or before ROCm 5.6 `algorithm:solver,ms,workspace,...`
+DB_ENTRY = rf"(?:miopenConvolution\w+:)?(?P<solver>[^:,;=]+)[:,](?P<ms>{NUMBER}),(?P<workspace>\d{{1,18}}),"
+
+# What stands between "MIOpen(" and the message: the backend, then perhaps the elapsed time and the date.
+_HEADER = r"(?:HIP|OpenCL)\)[ \d.]*(?:\([^)\n]*\))?: "
+RECORD = re.compile(_HEADER + r"(?P<category>[A-Za-z2 ]+) \[(?P<function>[^\]]*)\] ?(?P<message>.*)")
+CLOCKED_HEADER = re.compile(r"MIOpen\(" + _HEADER)
+# Before MIOpen 2.0 a command had only its function's name in front.
+BARE_COMMAND = re.compile(r"(?P<function>miopen\w+): (?:\./bin/)?MIOpenDriver(?:\.exe)? (?P<command>.*)")
+LOGGED_COMMAND = re.compile(r"(?:\S*MIOpenDriver(?:\.exe)? )?(.*)")
+
+_TIMESTAMP = re.compile(r"\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.,\d]*Z?\]? ?|\[ *\d+\.\d+\] ?")
+_RANK = r"\[[A-Za-z ]*\d+(?:,\d+)?\](?:<std\w+>)?:? ?| *\d+: |\(\w+ pid=\d+[^)]*\) "  # torchrun, MPI, srun, Ray
+_PREFIX = re.compile(rf"(?:{_RANK}|[\w.-]+: |[\w.-]+ +\| )*(?:(?:[\w.-]+ )?\d{{1,7}} )?")
+_LEADING_RANK, _TRAILING_THREAD = re.compile(_RANK), re.compile(r"(?<![\d:.,])\d{1,7} $")
+_KEPT_LINE = re.compile(r"MIOpen\(|MIOpenDriver|MIOpen Error|MIOpen Driver: |Convolution[A-Za-z ]* F[AILEDailed]{5}")
+
+
+@lru_cache(maxsize=1 << 12)
+def stream_of(prefix: str) -> str:
+    """The rank, host and thread in the text before `MIOpen(`. Timestamps and progress bars are no part of it."""
+    prefix = _TIMESTAMP.sub("", prefix[-400:], 1)
+    if not _PREFIX.fullmatch(prefix):
+        parts = (_LEADING_RANK.match(prefix), _TRAILING_THREAD.search(prefix))
+        prefix = "".join(part[0] for part in parts if part)
+    return prefix.strip()
+
+
+def only_miopen(block: str) -> str:
+    """Without the workload's own lines, which are its business alone."""
+    if block.count("MIOpen(") == block.count("\n") and block.endswith("\n"):
+        return block
+    return "".join(filter(_KEPT_LINE.search, block.splitlines(keepends=True)))

@@ -1,0 +1,174 @@
+"""From a log that has been read to its run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import median_high
+from typing import Any
+
+import pandas as pd
+
+from rocmtrack.inputs.text import text_blocks
+from rocmtrack.kinds.miopen.cases import capture_run, work_columns
+from rocmtrack.kinds.miopen.log import LogReader
+from rocmtrack.kinds.miopen.log_lines import only_miopen
+from rocmtrack.kinds.miopen.log_stream import Choice, Rival, Work
+from rocmtrack.kinds.miopen.problem import DIRECTION_NAMES
+from rocmtrack.model import UNKNOWN, Excerpt, Run, counted
+from rocmtrack.progress import progress
+
+_TRUST = ["measured", "cached", "unknown", "estimated"]
+_LOGGING = "MIOPEN_LOG_LEVEL=5 and MIOPEN_ENABLE_LOGGING_CMD=1"
+_REMARKS = {
+    "miopen_errors": ("error", "MIOpen reported {count}. The first: {first}"),
+    "verification_failed": ("failed verification", "The log holds {count}. The first: {first}"),
+    "skipped_lines": ("damaged MIOpen line", "Skipped {count}. The first: {first}"),
+}
+
+
+def read_logs(paths: Sequence[Path], settings: Mapping[str, str]) -> Run:
+    reader = LogReader({name.removeprefix("env."): value for name, value in settings.items()})
+    files, cut = {}, []
+    for number, path in enumerate(paths, 1):
+        reader.start_file(f"{path.name}#{number}" if len(paths) > 1 else "")
+        block = ""
+        with progress(f"Reading {path.name}", None if ".log." in path.name else path.stat().st_size) as advance:
+            for block in text_blocks(path):
+                reader.feed(block)
+                advance(len(block))
+        last_line = block.rpartition("\n")[2]
+        cut += [path.name] * ("Chosen Algorithm" in last_line and f"\t{last_line.split()[-1]}\t" not in block)
+        files["miopen.log" if len(paths) == 1 else f"miopen-{number}.log"] = Excerpt(path, only_miopen)
+    run = log_run(reader)
+    run.files.update(files)
+    if cut:
+        run.find("cut_short", f"{cut[0]} ends in a Chosen line without a line end: its time may have lost digits.")
+    return run
+
+
+def log_run(reader: LogReader) -> Run:
+    reader.close()
+    tally, streams = reader.tally, reader.streams.values()
+    calls: Counter[Work] = Counter(dict.fromkeys(tally.asked, 0))
+    unplaced_calls: Counter[tuple[int, str | None]] = Counter()
+    for stream in streams:
+        calls.update(stream.calls)
+        unplaced_calls += stream.unplaced_calls
+    by_work: defaultdict[Work, list[Choice]] = defaultdict(list, {work: [] for work in calls})
+    unplaced: dict[Choice, Choice] = {}
+    for choice in tally.choices:
+        if choice.problem:
+            by_work[choice.problem].append(choice)
+        else:
+            unplaced.setdefault(choice._replace(stream=""), choice)  # equal to the last digit: one db record
+
+    picked = {str(work): _typical(choices) for work, choices in by_work.items()}
+    known = work_columns(list(by_work)).to_dict("records")
+    counted_calls = bool(calls)
+    rows = [{**row, "calls": calls[work] if counted_calls else None} for row, work in zip(known, by_work, strict=True)]
+    immediate = {Choice(None, *key): count for (key, count) in unplaced_calls.items() if key[1]}  # type: ignore[arg-type]
+    for number, choice in enumerate([*unplaced.values(), *immediate], 1):
+        direction = DIRECTION_NAMES.get(choice.direction or 0)
+        case = f"{UNKNOWN}problem {number}" + (f" ({direction})" if direction else "")
+        picked[case] = choice
+        rows.append({"case": case, "op": "conv", "direction": direction, "calls": immediate.get(choice)})
+
+    cases = pd.DataFrame([row | _choice_columns(picked[row["case"]]) for row in rows])
+    cases = cases.reindex(columns=[*work_columns([]), "calls", *_choice_columns(None)])
+    rivals = [(case, *rival) for case, pick in picked.items() if pick for rival in _ranked(tally.choices.get(pick, ()))]
+    run = capture_run(
+        cases.astype({"op": "str", "direction": "str", "dtype": "str", "flop": "float64", "workspace_bytes": "Int64"}),
+        pd.DataFrame(rivals, columns=["case", *Rival._fields]).astype({"workspace_bytes": "Int64"}),
+    )
+    if len(streams) > 1:
+        run.tables["streams"] = _by_stream(reader)
+    run.log_params(reader.facts)
+    run.log_metrics({"calls/count": calls.total() + unplaced_calls.total() or None})
+    _add_findings(run, reader, by_work)
+    return run
+
+
+def _ranked(rivals: Sequence[Rival]) -> list[Rival]:
+    return sorted(rivals, key=lambda rival: rival.time_us)
+
+
+def _typical(choices: Sequence[Choice]) -> Choice | None:
+    """Of several ranks' choices: the best evidence, then the most common solver, then its median time."""
+
+    def evidence(choice: Choice) -> tuple[bool, bool, int]:
+        return not choice.finished, choice.time_us is None, _TRUST.index(choice.basis)
+
+    if not choices:
+        return None
+    best = min(map(evidence, choices))
+    # Slowest first: on a tie it wins, as all ranks wait for it.
+    trusted = sorted((choice for choice in choices if evidence(choice) == best), key=lambda c: -(c.time_us or 0))
+    solver = Counter(choice.solver for choice in trusted).most_common(1)[0][0]
+    by_time = {choice.time_us or 0: choice for choice in trusted if choice.solver == solver}
+    return by_time[median_high(by_time)]
+
+
+def _choice_columns(choice: Choice | None) -> dict[str, Any]:
+    timed = choice and choice.time_us and choice.time_us > 0
+    return {
+        "choice": choice and choice.solver,
+        "time_us": choice.time_us if choice and timed else None,
+        "basis": choice.basis if choice and timed else "unknown",
+        "workspace_bytes": choice and choice.workspace_bytes,
+        "status": "partial" if choice and not choice.finished else "ok",
+    }
+
+
+def _by_stream(reader: LogReader) -> pd.DataFrame:
+    chosen: dict[tuple[str, Work], Choice]
+    chosen = {(choice.stream, choice.problem): choice for choice in reader.tally.choices if choice.problem}
+    called = {(name, work): count for name, stream in reader.streams.items() for work, count in stream.calls.items()}
+    rows = [
+        {"stream": key[0], "case": str(key[1]), "calls": called.get(key, 0), **_choice_columns(chosen.get(key))}
+        for key in {**called, **chosen}
+    ]
+    table = pd.DataFrame(rows, columns=["stream", "case", "calls", *_choice_columns(None)])
+    return table.astype({"choice": "str", "time_us": "float64", "workspace_bytes": "Int64"}).drop(columns="status")
+
+
+def _add_findings(run: Run, reader: LogReader, by_work: Mapping[Work, list[Choice]]) -> None:
+    cases = run.cases
+    if not reader.categories:
+        run.find(
+            "no_miopen_lines",
+            "The log has no MIOpen lines: the workload ran no convolution, or MIOpen's logging did not reach us. It "
+            f"needs {_LOGGING} (pass them on with `docker run -e`), and stderr not sent elsewhere.",
+        )
+    if skipped := reader.skipped_solvers:
+        solvers, largest = sorted({solver for solver, _ in skipped}), max(size for _, size in skipped)
+        run.find(
+            "workspace_skipped",
+            f"{counted(len(solvers), 'solver')} skipped for lack of workspace, {counted(skipped.total(), 'time')}: "
+            f"{', '.join(solvers)}. The largest needed {largest} bytes. Free GPU memory, or let the framework run Find "
+            "with a workspace (torch.backends.cudnn.benchmark = True).",
+        )
+    counts = {
+        "unknown_problem": cases["case"].str.startswith(UNKNOWN).sum(),
+        "guessed_problem": len({choice.problem for choice in reader.tally.choices if choice.guessed}),
+        "estimated_time": (cases["basis"] == "estimated").sum(),
+        "find_unfinished": (cases["status"] == "partial").sum(),
+        "ranks_disagree": sum(len({c.solver for c in choices if c.finished}) > 1 for choices in by_work.values()),
+        "no_choice": (cases["choice"].isna() & (cases["op"] == "conv")).sum(),
+    }
+    messages = {
+        "unknown_problem": f"The log names no problem for {{}}, which match no other run's. Record with {_LOGGING}.",
+        "guessed_problem": "The problem of {} is a guess: that of the next call after its Find.",
+        "estimated_time": "The time of {} may be MIOpen's estimate, so it gives no ratio. In FAST find mode only "
+        "MIOPEN_LOG_LEVEL=6 tells estimates from find-db times. `rocmtrack validate` measures them.",
+        "find_unfinished": "The log ends inside the Find of {}: the solver shown is the fastest so far.",
+        "ranks_disagree": "Ranks or repeated Finds chose different solvers in {}. The `streams` table lists them.",
+        "no_choice": f"The log names no solver for {{}}. Record from the start of the process, with {_LOGGING}.",
+    }
+    for code, count in counts.items():
+        if count:
+            run.find(code, messages[code].format(counted(count, "case")))
+    for code, count in reader.remarks.items():
+        noun, message = _REMARKS[code]
+        run.find(code, message.format(count=counted(count, noun), first=reader.first_remarks[code]))
+    if len(reader.arches) > 1:
+        run.find("mixed_gpus", f"The log mixes GPUs ({', '.join(sorted(reader.arches))}). Capture one model at a time.")
