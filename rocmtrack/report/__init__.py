@@ -1,0 +1,1 @@
+"""Runs and comparisons for people: terminal, JSON, Markdown, HTML and plots."""

@@ -1,0 +1,106 @@
+"""Charts as SVG, which the MLflow UI previews and a report embeds."""
+
+import io
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from rocmtrack.views import Bars, Chart, Plot
+
+# Text stays text, which is quick and small; and a `$` in a kernel's name starts no formula.
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "rocmtrack",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "0.9",
+    "legend.frameon": False,
+}
+_WIDTH_INCHES = 9
+_LONGEST_LABEL = 58
+_MOST_VECTOR_POINTS = 2000
+
+
+def svg(chart: Chart) -> bytes:
+    """Margins are worked out here: matplotlib's own layout draws each figure twice."""
+    with matplotlib.rc_context(_STYLE):
+        figure = _bars(chart) if isinstance(chart, Bars) else _plot(chart)
+        output = io.BytesIO()
+        figure.savefig(output, format="svg", metadata={"Date": None, "Creator": None, "Type": None, "Format": None})
+    return output.getvalue()
+
+
+def _short(label: str, longest: int = _LONGEST_LABEL) -> str:
+    label = "".join(filter(str.isprintable, label))
+    return label if len(label) <= longest else label[: longest - 1] + "…"
+
+
+def _axes(title: str, height: float, left: float, right: float) -> Any:
+    figure = Figure((_WIDTH_INCHES, height))
+    axes = figure.add_axes((left / _WIDTH_INCHES, 0.55 / height, 1 - (left + right) / _WIDTH_INCHES, 1 - 0.95 / height))
+    figure.text(0.01, 1 - 0.25 / height, _short(title, 110), fontsize=11, fontweight="bold")
+    return axes
+
+
+def _legend(axes: Any, entries: list[tuple[Any, str]]) -> None:
+    """Given outright, as matplotlib skips a label that starts with `_`, like every mangled name."""
+    handles, labels = zip(*entries, strict=True)
+    axes.legend(handles, [_short(label, 34) for label in labels], loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
+
+
+def _bars(chart: Bars) -> Any:
+    labels, stacked = [_short(label) for label in chart.labels], len(chart.series) > 1
+    left = 0.3 + 0.075 * max(map(len, labels), default=0)
+    axes = _axes(chart.title, 1.2 + 0.25 * max(len(labels), len(chart.series)), left, 1.6 if stacked else 0.3)
+    starts, entries = [chart.origin] * len(labels), []
+    for name, values in chart.series.items():
+        widths = [value - chart.origin for value in values]
+        entries.append((axes.barh(range(len(labels)), widths, 0.7, starts), name))
+        starts = [start + width for start, width in zip(starts, widths, strict=True)]
+    axes.set_yticks([])
+    for row, label in enumerate(labels):  # plain texts cost a fraction of tick labels
+        axes.text(-0.01, row, label, transform=axes.get_yaxis_transform(), ha="right", va="center")
+    axes.set(ylim=(len(labels) - 0.4, -0.6), xlabel=chart.axis)
+    axes.grid(axis="x")
+    if stacked:
+        _legend(axes, entries)
+    return axes.figure
+
+
+def _plot(chart: Plot) -> Any:
+    labelled = sum(bool(series.label) for series in chart.series) > 1
+    axes = _axes(chart.title, 5, 0.85, 2.6 if labelled else 0.3)
+    formats = {"points": "o", "line": "-", "dashed": "--", "steps": "-"}
+    entries = []
+    for number, series in enumerate(chart.series):
+        (line,) = axes.plot(
+            series.x,
+            series.y,
+            formats[series.style],
+            color=f"C{number if series.color is None else series.color}",
+            drawstyle="steps-post" if series.style == "steps" else "default",
+            markersize=4,
+            linewidth=1.2,
+            rasterized=len(series.x) > _MOST_VECTOR_POINTS,
+        )
+        entries += [(line, series.label)] * bool(series.label)
+    for axis, logarithmic, set_scale in (
+        (axes.xaxis, chart.log_x, axes.set_xscale),
+        (axes.yaxis, chart.log_y, axes.set_yscale),
+    ):
+        if logarithmic:
+            set_scale("log")
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_locator(NullLocator())
+    for x, y, note in chart.notes:
+        axes.annotate(_short(note), (x, y), (3, 3), textcoords="offset points", fontsize=8)
+    axes.set(xlabel=chart.x_axis, ylabel=chart.y_axis)
+    axes.grid()
+    if labelled:
+        _legend(axes, entries)
+    return axes.figure

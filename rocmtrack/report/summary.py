@@ -1,0 +1,68 @@
+"""What to say about a run, whatever the format."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from rocmtrack.kinds.base import Kind
+from rocmtrack.model import Run, counted
+from rocmtrack.views import Bars, Chart, Section
+
+_CHART_CASES = 15
+
+
+def number(value: float) -> str:
+    """Four significant digits, and every digit before the point."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def duration(microseconds: float) -> str:
+    scale, unit = next((step for step in ((1e6, "s"), (1e3, "ms")) if abs(microseconds) >= step[0]), (1, "us"))
+    return f"{number(microseconds / scale)} {unit}"
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if pd.isna(value):
+        return "-"
+    return number(value) if isinstance(value, float) else str(value)
+
+
+def machine(params: Mapping[str, str]) -> str:
+    """As in `AMD Instinct MI300X (gfx942, 304 CUs), ROCm 6.4.1`."""
+    cus = params.get("gpu.cus")
+    details = ", ".join(filter(None, [params.get("gpu.arch"), cus and f"{cus} CUs"]))
+    model = params.get("gpu.model")
+    gpu = f"{model} ({details})" if model and details else model or details or "an unknown GPU"
+    versions = (("ROCm", "rocm.version"), ("HIP", "hip.version"))
+    return ", ".join([gpu, *[f"{name} {params[key]}" for name, key in versions if key in params][:1]])
+
+
+def headline(run: Run, kind: Kind) -> str:
+    """One sentence: the run's description in MLflow, and the top of every report."""
+    total, found = run.cases["total_us"].sum(), kind.headline(run)
+    parts = [counted(len(run.cases), kind.case_noun) + (f" ({found})" if found else "")]
+    parts += [f"{duration(total)} in all"] * bool(total)
+    return f"{', '.join(parts)}, on {machine(run.params)}."
+
+
+def case_section(run: Run, kind: Kind) -> Section:
+    """The kind's columns, less those that hold nothing."""
+    table = run.cases[[name for name in kind.columns if name in run.cases and run.cases[name].notna().any()]]
+    if (run.cases["status"] != "ok").any():
+        table = table.assign(status=run.cases["status"])
+    return Section(
+        f"{kind.case_noun.capitalize()}s, costliest first", table.rename(columns={"choice": kind.choice_noun})
+    )
+
+
+def charts(run: Run, kind: Kind) -> dict[str, Chart]:
+    """The kind's own plots, else one of the costliest cases."""
+    if own := kind.charts(run):
+        return own
+    column, axis = ("total_us", "all calls, us") if run.cases["total_us"].notna().any() else ("time_us", "one call, us")
+    top = run.cases[run.cases["cost"].notna() & run.cases[column].notna()].head(_CHART_CASES)
+    labels = [kind.label(case) for case in top["case"]]
+    return {"time": Bars("Where the time goes", axis, labels, {axis: top[column].tolist()})} if len(top) else {}

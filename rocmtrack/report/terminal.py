@@ -1,0 +1,81 @@
+"""Tables and text for a terminal. They read as well without colour, and a pipe gets whole lines."""
+
+import re
+import sys
+from collections.abc import Sequence
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from rocmtrack.kinds.base import Kind
+from rocmtrack.model import Finding, Run
+from rocmtrack.report import summary
+from rocmtrack.views import Section
+
+_PIPE_WIDTH = 240
+_LONGEST_CELL = 110
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def _console() -> Console:
+    return Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH, highlight=False)
+
+
+def _text(content: str, style: str = "") -> Text:
+    """Names come from users' files: they are neither markup nor terminal codes."""
+    return Text(_CONTROL.sub(" ", content), style)
+
+
+def print_line(line: str = "", style: str = "") -> None:
+    _console().print(_text(line, style), soft_wrap=True)
+
+
+def print_section(section: Section, kind: Kind | None = None, rows: int | None = None) -> None:
+    """`rows` overrides the section's own limit; 0 shows all. With `kind`, cases go by their short labels."""
+    shown = section.table if rows == 0 else section.table.head(rows or section.rows)
+    if shown.empty and not section.note:
+        return
+    print_line()
+    if section.title:
+        print_line(section.title, "bold")
+    shown = shown.dropna(axis="columns", how="all")
+    if kind and "case" in shown:
+        shown = shown.assign(case=shown["case"].map(kind.label, na_action="ignore"))
+    if not shown.empty:
+        _console().print(_table(shown))
+    if hidden := len(section.table) - len(shown):
+        print_line(f"... and {hidden:,} more (--rows 0 shows all)", "dim")
+    if section.note:
+        print_line(section.note, "dim")
+
+
+def _table(rows: pd.DataFrame) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim")
+    for name, column in rows.items():
+        is_number = column.dtype.kind in "iuf"
+        table.add_column(_text(str(name)), justify="right" if is_number else "left", no_wrap=is_number, overflow="fold")
+    for row in rows.itertuples(index=False):
+        cells = map(summary.cell, row)
+        table.add_row(
+            *(_text(cell if len(cell) <= _LONGEST_CELL else cell[: _LONGEST_CELL - 1] + "…") for cell in cells)
+        )
+    return table
+
+
+def print_findings(findings: Sequence[Finding]) -> None:
+    if findings:
+        print_line()
+        print_line("Findings", "bold")
+    for finding in findings:
+        print_line(f"- {finding.message}", "yellow")
+
+
+def print_run(run: Run, kind: Kind, sections: Sequence[Section], rows: int | None = None) -> None:
+    print_line(f"{run.kind} {run.name}: {run.status}", "bold")
+    print_line(summary.headline(run, kind))
+    for section in (summary.case_section(run, kind), *sections):
+        print_section(section, kind, rows)
+    print_findings(run.findings)

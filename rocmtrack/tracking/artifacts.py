@@ -1,0 +1,90 @@
+"""Copying a run's files into its bundle: safe names, no secrets, big ones compressed, huge ones left on disk."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from xopen import xopen
+
+from rocmtrack.inputs.text import byte_blocks, text_blocks
+from rocmtrack.model import Excerpt, File
+from rocmtrack.privacy import Secrets
+from rocmtrack.tracking.settings import home
+
+COMPRESS_BYTES = 32 << 20  # the MLflow UI previews files up to 50 MiB, and no compressed ones
+COMPRESS_LOG_BYTES = 2 << 20
+MAX_UPLOAD_BYTES = 512 << 20
+_PATTERN_BYTES = 1 << 20  # commands stand near a file's start; further on, only known secrets are looked for
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+
+
+def safe_name(name: str) -> str:
+    """A server rewrites or refuses other characters in an artifact's name."""
+    return "/".join(re.sub(r"[^A-Za-z0-9._-]|^\.+$", "_", part)[-200:] for part in name.split("/") if part) or "_"
+
+
+def source_of(file: File) -> Path | None:
+    return None if isinstance(file, bytes) else file.path if isinstance(file, Excerpt) else file
+
+
+def size_of(file: File) -> int:
+    source = source_of(file)
+    return source.stat().st_size if source else len(file)  # type: ignore[arg-type]
+
+
+def keep_on_disk(source: Path, uid: str) -> dict[str, str]:
+    """Where a file too big to upload stays, and its checksum. One in a job's folder is moved before that goes."""
+    if source.is_relative_to(home() / "work"):
+        kept = home() / "kept" / uid
+        kept.mkdir(parents=True, exist_ok=True)
+        source = Path(shutil.copy(source, kept)) if source.is_symlink() else _linked(source, kept / source.name)
+    with source.open("rb") as content:
+        return {"path": str(source.absolute()), "sha256": hashlib.file_digest(content, "sha256").hexdigest()}
+
+
+def _linked(source: Path, target: Path) -> Path:
+    target.unlink(missing_ok=True)
+    target.hardlink_to(source)
+    return target
+
+
+def write_artifact(file: File, folder: Path, name: str, secrets: Secrets) -> str:
+    """Returns the name under which it was stored."""
+    name, source = safe_name(name), source_of(file)
+    limit = COMPRESS_LOG_BYTES if name.endswith(".log") else COMPRESS_BYTES
+    packed = size_of(file) > limit or (source is not None and source.suffix in _COMPRESSED)
+    if source and name.endswith(_COMPRESSED):
+        name = name.rpartition(".")[0]
+    name += ".gz" * (packed and not name.endswith((".zip", ".png", *_COMPRESSED)))
+    while (folder / name).exists():
+        name = re.sub(r"[^/]+$", r"_\g<0>", name)
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    compress = name.endswith(".gz") and not (isinstance(file, bytes) and file.startswith(b"\x1f\x8b"))
+    with xopen(folder / name, "wb", compresslevel=1, threads=0) if compress else (folder / name).open("wb") as stored:
+        stored.writelines(_masked(_content(file), secrets))
+    return name
+
+
+def _content(file: File) -> Iterable[bytes]:
+    if isinstance(file, Excerpt):
+        return (file.select(block).encode() for block in text_blocks(file.path))
+    return [file] if isinstance(file, bytes) else byte_blocks(file)
+
+
+def _masked(blocks: Iterable[bytes], secrets: Secrets) -> Iterator[bytes]:
+    seen, is_text, held = 0, None, b""
+    for block in blocks:
+        is_text = b"\0" not in block[:4096] if is_text is None else is_text
+        block = secrets.blank(held + block)
+        # The last line waits for the next block, so that no secret is cut in two.
+        end = max(block.rfind(b"\n") + 1, len(block) - 8192)
+        ready, held = block[:end], block[end:]
+        yield _mask_text(ready, secrets) if is_text and seen < _PATTERN_BYTES else ready
+        seen += len(ready)
+    yield _mask_text(held, secrets) if is_text else held
+
+
+def _mask_text(data: bytes, secrets: Secrets) -> bytes:
+    return secrets.mask(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")

@@ -1,0 +1,34 @@
+"""Fitting keys and values to MLflow, which refuses some and silently cuts others. `run.json` keeps the originals."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+
+_LONGEST_KEY = 250
+
+
+def digest(name: str) -> str:
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
+
+
+def key(name: str) -> str:
+    """`TCC_HIT[0]` becomes `TCC_HIT.0`. Any other refused name gets a hash, so that two names stay two."""
+    name = re.sub(r"\[(\d+)\]", r".\1", name)
+    allowed = "/".join(part for part in re.sub(r"[^\w .\-/]", "_", name).split("/") if part.strip("."))
+    if allowed and allowed == name and len(name) <= _LONGEST_KEY and not name.startswith(".."):
+        return name
+    return f"{allowed.lstrip('.')[: _LONGEST_KEY - 9]}-{digest(name)}"
+
+
+def text(value: str, longest: int) -> str:
+    value = value.replace("\0", " ").encode(errors="replace").decode()
+    return value if len(value) <= longest else value[: longest - 1] + "…"
+
+
+def texts(values: Mapping[str, str], longest: int = 6000) -> dict[str, str]:
+    return {key(name): text(value, longest) for name, value in values.items()}
+
+
+def numbers(values: Mapping[str, float]) -> dict[str, float]:
+    """Rounded, as the UI prints every digit. Counts stay whole."""
+    return {key(name): value if value % 1 == 0 else float(f"{value:.8g}") for name, value in values.items()}

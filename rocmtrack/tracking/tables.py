@@ -1,0 +1,68 @@
+"""Tables as CSV that a spreadsheet opens safely and that reads back exactly."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from rocmtrack.privacy import Secrets
+
+# A leading apostrophe keeps a cell from being a formula. One that was there already gets another, so reading undoes it.
+_FORMULA = r"^(['=+\-@\t\r])"
+_ARROW_TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_(), "text": pa.large_string()}
+_PANDAS_TYPES = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+
+
+def _type_of(column: pd.Series) -> str:
+    kind = column.infer_objects().dtype.kind
+    return {"i": "int", "u": "int", "f": "float", "b": "bool"}.get(kind, "text")
+
+
+def _inert(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(texts, _FORMULA, r"'\1")
+
+
+def write_table(table: pd.DataFrame, path: Path, secrets: Secrets) -> dict[str, str]:
+    """Returns each column's type. A name that ends in `.gz` gets a compressed file."""
+    types = {str(name): _type_of(column) for name, column in table.items()}
+    columns = []
+    for (_, column), kind in zip(table.items(), types.values(), strict=True):
+        values = pa.array(column.astype("str") if kind == "text" else column, _ARROW_TYPES[kind], from_pandas=True)
+        columns.append(_inert(_masked(values, secrets)) if kind == "text" else values)
+    names = _inert(pa.array(list(types), pa.string())).to_pylist()
+    with pa.output_stream(path) as stream:
+        csv.write_csv(pa.table(columns, names=names), stream)
+    return types
+
+
+def _masked(texts: pa.Array, secrets: Secrets) -> pa.Array:
+    distinct = texts.unique().drop_null()
+    joined = "\n".join(distinct.to_pylist())
+    if secrets.mask(joined) == joined:
+        return texts
+    return pa.array(map(secrets.mask, distinct.to_pylist()), texts.type).take(pc.index_in(texts, distinct))
+
+
+def read_table(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
+    if not types:
+        return pd.DataFrame()
+    table = csv.read_csv(
+        path,
+        csv.ReadOptions(column_names=list(types), skip_rows_after_names=1, block_size=16 << 20),
+        csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(
+            column_types={name: _ARROW_TYPES[kind] for name, kind in types.items()},
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+    columns = {
+        name: pc.replace_substring_regex(column, "^'", "", max_replacements=1) if types[name] == "text" else column
+        for name, column in zip(types, table.columns, strict=True)
+    }
+    frame: pd.DataFrame = pa.table(columns).to_pandas(types_mapper=_PANDAS_TYPES.get)
+    return frame

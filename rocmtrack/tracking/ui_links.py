@@ -1,0 +1,57 @@
+"""Links into the MLflow UI, and the saved views that they open."""
+
+import json
+from collections.abc import Sequence
+from urllib.parse import quote, urlsplit
+
+from rocmtrack.tracking.store import KIND_TAG
+
+DEFAULT_PORT = 5000
+# Without this, a fresh browser opens every experiment on an empty GenAI page.
+_MODE = "workflowType=machine_learning"
+_MACHINE_COLUMNS = ("params.gpu.arch", "params.gpu.cus", "params.gpu.model", "params.rocm.version", "params.host.name")
+ALL_KINDS = "all"
+
+
+def server_of(uri: str) -> str:
+    """The UI's address: the tracking server without its login, or where `rocmtrack ui` serves a local store."""
+    parts = urlsplit(uri)
+    if parts.scheme not in ("http", "https"):
+        return f"http://127.0.0.1:{DEFAULT_PORT}"
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+
+
+def run_link(server: str, experiment_id: str, run_id: str, artifact: str = "") -> str:
+    page = f"/artifacts/{artifact}" if artifact else ""
+    return f"{server}/#/experiments/{experiment_id}/runs/{run_id}{page}?{_MODE}"
+
+
+def table_link(server: str, experiment_id: str, kind: str = ALL_KINDS) -> str:
+    return f"{server}/#/experiments/{experiment_id}/runs?{_MODE}&viewStateShareKey=rocmtrack-{kind}"
+
+
+def compare_link(server: str, experiment_ids: Sequence[str], run_ids: Sequence[str]) -> str:
+    runs, experiments = (
+        quote(json.dumps(list(dict.fromkeys(ids)), separators=(",", ":"))) for ids in (run_ids, experiment_ids)
+    )
+    return f"{server}/#/compare-runs?runs={runs}&experiments={experiments}&{_MODE}"
+
+
+def view_tags(kind: str, columns: Sequence[str]) -> dict[str, str]:
+    """Experiment tags for a view of one kind and one of all. The runs table starts with no useful column."""
+    return dict(
+        [_view(kind, columns), _view(ALL_KINDS, [f"tags.{KIND_TAG}", "metrics.cases/count", "metrics.time/total_us"])]
+    )
+
+
+def _view(kind: str, columns: Sequence[str]) -> tuple[str, str]:
+    selected = ["{}.`{}`".format(*column.split(".", 1)) for column in (*_MACHINE_COLUMNS, *columns)]
+    state = {
+        "selectedColumns": [*selected, "attributes.`Description`"],
+        "orderByKey": "attributes.start_time",
+        "orderByAsc": False,
+    }
+    if kind != ALL_KINDS:
+        state["searchFilter"] = f"tags.`{KIND_TAG}` = '{kind}'"
+    view = {"name": f"rocmtrack: {kind}", "createdAt": 0, "state": json.dumps(state)}
+    return f"mlflow.sharedViewState.rocmtrack-{kind}", json.dumps(view)
