@@ -1,0 +1,19 @@
+# For `mlflow run` without `--env-manager local`. rocmtrack itself runs from the checkout, so that edits take effect.
+python: "3.11"
+dependencies:
+  - filelock
+  - jinja2
+  - matplotlib>=3.8
+  - mlflow>=3.19
+  - numpy>=1.26
+  - pandas>=3
+  - platformdirs
+  - pyarrow>=17
+  - PyYAML
+  - rich
+  - ruptures
+  - ryaml>=0.6
+  - scipy
+  - typer>=0.16
+  - webencodings
+  - xopen>=2.1

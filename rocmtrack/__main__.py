@@ -1,0 +1,3 @@
+from rocmtrack.cli import main
+
+main()

@@ -1,0 +1,90 @@
+"""The command line. Each command is a thin module that imports its job only when it runs, which keeps --help quick."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, NoReturn
+
+import typer
+
+from rocmtrack import __version__
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.progress import say
+
+_COMMANDS = (
+    *("capture", "validate", "profile", "att", "retune", "import", "sweep"),
+    *("list", "show", "compare", "history", "baseline", "delete"),
+    *("sync", "export", "ui", "doctor", "demo"),
+)
+# Whatever follows the first word of their workload is the workload's, with or without `--`.
+_WRAPPERS = ("capture", "profile")
+_HELP = """Record AMD GPU work as MLflow runs, and learn why it got slower.
+
+\b
+  rocmtrack capture --name before -- python train.py
+  rocmtrack capture --name after -- python train.py
+  rocmtrack compare before after
+
+Without a GPU, start with `rocmtrack demo`.
+"""
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"rocmtrack {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def _app(arguments: Sequence[str]) -> typer.Typer:
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    app = typer.Typer(
+        help=_HELP,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings=settings,
+    )
+    app.callback(no_args_is_help=True)(_root)
+    for name in arguments[:1] if arguments and arguments[0] in _COMMANDS else _COMMANDS:
+        module = f"{__name__}.{name}_command"
+        if find_spec(module):
+            app.command(name, context_settings={"allow_interspersed_args": name not in _WRAPPERS})(
+                import_module(module).command
+            )
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line and give its exit status."""
+    try:
+        _app(arguments)(list(arguments), prog_name="rocmtrack")
+    except SystemExit as exit:
+        return int(exit.code or 0)
+    except RocmtrackError as error:
+        say(str(error))
+        return error.exit_status
+    except OSError as error:
+        say(f"{error.filename or 'System error'}: {error.strerror or error}.")
+        return 2
+    return 0
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    # Loading MLflow and pandas makes a million objects that live to the end. Collecting among them doubles a short run.
+    gc.set_threshold(500_000, 50, 50)
+    status = run(sys.argv[1:] if arguments is None else arguments)
+    gc.freeze()
+    try:
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(status)

@@ -1,0 +1,21 @@
+import typer
+
+from rocmtrack.cli.options import AsJson
+
+
+def command(as_json: AsJson = False) -> None:
+    """Check the GPU, the tools and the store, and say how to fix what is missing."""
+    from rocmtrack.jobs.checkup import checks
+    from rocmtrack.report.json_lines import print_json
+    from rocmtrack.report.terminal import print_line
+
+    broken = False
+    for check in checks():
+        broken |= check.essential and not check.ok
+        if as_json:
+            print_json(vars(check))
+        else:
+            mark = "ok" if check.ok else "FAILED" if check.essential else "missing" if not check.found else "note"
+            details = ". ".join(filter(None, [check.found, check.fix]))
+            print_line(f"{mark:8}{check.name:22}{details}", "" if check.ok else "yellow")
+    raise typer.Exit(int(broken))

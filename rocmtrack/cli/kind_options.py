@@ -1,0 +1,48 @@
+"""Options of `import` and `show` that only one kind takes. Each reaches its `read` or `sections` by name."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rocmtrack.cli.options import with_options
+
+
+def _reading(
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="LOGIC", help="retune: the logic file that was retuned.")
+    ] = None,
+    margin: Annotated[float | None, typer.Option(metavar="PCT", min=0, help="retune: the noise margin.")] = None,
+    metric_defs: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="profile: rocprof-compute's metric definitions.")
+    ] = None,
+    roofline_by: Annotated[
+        str | None, typer.Option(metavar="kernel|dispatch", help="profile: a roofline point for each.")
+    ] = None,
+    levels: Annotated[
+        str | None, typer.Option(metavar="HBM,L2,L1,LDS", help="profile: the roofline's memory levels.")
+    ] = None,
+) -> None: ...
+
+
+def _viewing(
+    kernel: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="profile: only kernels with this in their name.")
+    ] = None,
+    dispatch: Annotated[str | None, typer.Option(metavar="3,5-9", help="profile: only these dispatches.")] = None,
+    gpu: Annotated[str | None, typer.Option(metavar="ID", help="profile: only this GPU.")] = None,
+    per: Annotated[
+        str | None, typer.Option(metavar="wave|cycle|second|kernel", help="profile: divide counts by this.")
+    ] = None,
+    list_metrics: Annotated[
+        bool, typer.Option("--list-metrics", help="profile: list the metrics and their formulas.")
+    ] = False,
+) -> None: ...
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None and value is not False}
+
+
+reads_files = with_options(_reading, "kind_options", _given)
+views_runs = with_options(_viewing, "view_options", _given)

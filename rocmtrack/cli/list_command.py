@@ -1,0 +1,39 @@
+from typing import Annotated
+
+import typer
+
+from rocmtrack.cli.options import AsJson
+
+_ID_CHARACTERS = 8
+
+
+def command(
+    kind: Annotated[
+        str | None, typer.Option(help="Only this kind: capture, validate, profile, att, retune, ...")
+    ] = None,
+    experiment: Annotated[str | None, typer.Option(help="Only this experiment.")] = None,
+    filter: Annotated[str, typer.Option(help="An MLflow filter: \"params.`gpu.arch` = 'gfx942'\".")] = "",
+    limit: Annotated[
+        int | None, typer.Option(min=0, help="The newest so many; 0 lists all.  [default: 30; all as JSON]")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    from rocmtrack.jobs import browsing
+    from rocmtrack.report import json_lines, terminal
+    from rocmtrack.views import Section
+
+    limit = 30 if limit is None and not as_json else limit or None
+    found = browsing.listed(kind, experiment, filter, limit)
+    if as_json:
+        fields = ("run_id", "name", "kind", "status", "started", "experiment", "params", "metrics")
+        for run in found:
+            json_lines.print_json({**{name: getattr(run, name) for name in fields}, "published": not run.entry})
+    elif found:
+        table = browsing.run_table(found).dropna(axis="columns", how="all")
+        table = table.assign(run_id=table["run_id"].str[:_ID_CHARACTERS], started=table["started"].dt.strftime("%F %R"))
+        terminal.print_section(
+            Section("", table, "--limit 0 lists older runs too." if len(found) == limit else ""), rows=0
+        )
+    else:
+        terminal.print_line("No runs found. Record one with `rocmtrack capture -- COMMAND`, or try `rocmtrack demo`.")

@@ -1,0 +1,44 @@
+import contextlib
+from typing import Annotated
+
+import typer
+
+from rocmtrack.cli.options import AsJson
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.progress import say
+
+
+def command(
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="[default: 5000, or the next free one]")] = None,
+    experiment: Annotated[
+        str | None, typer.Option(help="The experiment to link to.  [default: the newest run's]")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Serve the MLflow UI on this machine, and print a link that opens on the runs."""
+    from rocmtrack.process import stop_signals_interrupt
+    from rocmtrack.report.json_lines import print_json
+    from rocmtrack.tracking import loading, server, ui_links
+    from rocmtrack.tracking.settings import tracking_uri
+    from rocmtrack.tracking.store import store_at
+
+    store = store_at(tracking_uri())
+    newest = loading.in_store(store, experiment=experiment, limit=1)
+    if experiment and not newest:
+        raise RocmtrackError(f"The experiment {experiment} has no runs of rocmtrack. See `rocmtrack list`.")
+
+    def announce(address: str) -> None:
+        link = ui_links.table_link(address, newest[0].stored.info.experiment_id) if newest else address
+        print_json({"url": link}) if as_json else print(link, flush=True)
+
+    if store.uri.startswith("http"):
+        announce(ui_links.server_of(store.uri))
+        return
+    say("Starting the MLflow UI. Ctrl-C stops it.")
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        stop_signals_interrupt(),
+        server.serving(store.uri, port) as (address, child),
+    ):
+        announce(address)
+        raise RocmtrackError(f"The MLflow server stopped with status {child.wait()}. Start it again.")

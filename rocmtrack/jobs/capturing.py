@@ -1,0 +1,179 @@
+"""Capturing what MIOpen does: in a command, or inside this process."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import ClassVar, Unpack, overload
+
+from rocmtrack import process
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.jobs.recording import Job, RecordOptions
+from rocmtrack.jobs.watching import Watch, workload_name
+from rocmtrack.kinds.miopen.live import LiveLog, logging_variables
+from rocmtrack.kinds.miopen.log_stream import Choice
+from rocmtrack.machine.gpus import read_value
+from rocmtrack.model import Run
+from rocmtrack.progress import say
+
+OnChoice = Callable[[Choice], object]
+RAW_LOG = "miopen.log"
+
+
+@overload
+def capture(
+    command: process.Command,
+    *,
+    on_choice: OnChoice | None = ...,
+    keep_output: bool = ...,
+    **options: Unpack[RecordOptions],
+) -> Run: ...
+@overload
+def capture(
+    *, on_choice: OnChoice | None = ..., keep_output: bool = ..., **options: Unpack[RecordOptions]
+) -> "Capture": ...
+def capture(
+    command: process.Command | None = None,
+    *,
+    on_choice: OnChoice | None = None,
+    keep_output: bool = False,
+    **options: Unpack[RecordOptions],
+) -> "Run | Capture":
+    """Record MIOpen's choices while `command` runs, or, without one, inside a `with` block of this process.
+
+    `on_choice` is called with each choice, from another thread. `keep_output` stores all of stderr in the raw log.
+    """
+    if command is None:
+        return Capture(_guarded(on_choice), keep_output, options)
+    arguments, env = process.words(command), process.environment()
+    with Job("capture", workload_name(arguments), **options) as job:
+        with Watch(job, arguments, env) as watch:
+            elsewhere = bool(watch.launch.elsewhere)
+            log = LiveLog(
+                job.folder / RAW_LOG,
+                watch.launch.env,
+                any_host=elsewhere,
+                keep_output=keep_output,
+                on_choice=_guarded(on_choice),
+            )
+            job.warm_up()
+            try:
+                outcome = process.run_workload(arguments, env | logging_variables(env), stderr=log.descriptor)
+            finally:
+                log_failure = log.close()
+        run = _logged_run(log, log_failure)
+        watch.describe(run, outcome)
+        return job.finish(run)
+
+
+def _guarded(callback: OnChoice | None) -> OnChoice | None:
+    """A failing callback must not end the capture."""
+
+    def call(choice: Choice) -> None:
+        try:
+            callback(choice)  # type: ignore[misc]
+        except Exception as error:
+            say(f"on_choice raised {error!r}")
+
+    return call if callback else None
+
+
+def _logged_run(log: LiveLog, failure: str) -> Run:
+    from rocmtrack.kinds.miopen.log_run import log_run
+
+    run = log_run(log.reader)
+    run.files[RAW_LOG] = log.path
+    if failure:
+        run.status = "partial"
+        run.find("log_incomplete", f"The log stops early: {failure}. Check the space in ROCMTRACK_HOME.")
+    return run
+
+
+class Capture:
+    """A capture of this process's stderr, at the file descriptor. Use it in `with`, or call `start` and `stop`.
+
+    Both give the run. A script can add params, metrics and files to it; the end fills in the rest.
+    """
+
+    _active: ClassVar[list["Capture"]] = []
+
+    def __init__(self, on_choice: OnChoice | None, keep_output: bool, options: RecordOptions) -> None:
+        self._on_choice, self._keep_output, self._options = on_choice, keep_output, options
+        self.run = Run("capture")
+
+    def start(self) -> Run:
+        if self in self._active or self.run.uid:
+            raise RocmtrackError("This capture was started before. Call rocmtrack.capture() for a new one.")
+        command, env = [sys.executable, *sys.orig_argv[1:]], process.environment()
+        self._was_loaded = "libMIOpen" in (read_value(Path("/proc/self/maps")) or "")
+        with contextlib.ExitStack() as job_stack, contextlib.ExitStack() as watching:
+            script = workload_name(["python", *sys.argv])
+            self._job = job_stack.enter_context(Job("capture", script, **self._options))
+            self._watch = watching.enter_context(Watch(self._job, command, env))
+            self._log = LiveLog(
+                self._job.folder / RAW_LOG, env, keep_output=self._keep_output, on_choice=self._on_choice
+            )
+            self._job_stack, self._watching = job_stack.pop_all(), watching.pop_all()
+        variables = logging_variables(env)
+        self._variables = {name: os.environ.get(name) for name in variables}
+        os.environ.update(variables)
+        _flush_stderr()
+        self._stderr = os.dup(2)
+        os.dup2(self._log.descriptor, 2)
+        self._active.append(self)
+        return self.run
+
+    def stop(self, error: BaseException | None = None) -> Run:
+        """End this capture, and any that were started inside it, and record the run."""
+        if self not in self._active:
+            return self.run
+        while self._active[-1] is not self:
+            self._active[-1].stop(error)
+        self._active.pop()
+        _flush_stderr()
+        os.dup2(self._stderr, 2)
+        os.close(self._stderr)
+        for name, value in self._variables.items():
+            os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+        with self._job_stack:
+            with self._watching:
+                logged = _logged_run(self._log, self._log.close())
+            self._watch.describe(logged)
+            self._explain_silence(logged)
+            self._absorb(logged, error)
+            return self._job.finish(self.run)
+
+    def __enter__(self) -> Run:
+        return self.start()
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        self.stop(error)
+
+    def _explain_silence(self, run: Run) -> None:
+        """MIOpen reads each variable once, on first use. Either half of its logging may have been fixed as off."""
+        heard = self._log.reader.categories
+        if self._was_loaded and not {"Info", "Command"} <= heard and self._variables["MIOPEN_LOG_LEVEL"] is None:
+            message = (
+                "MIOpen was loaded before this capture and logged too little. If it had been used, it had already read "
+                "its variables: start the capture before the first convolution, or start the process with "
+                "MIOPEN_LOG_LEVEL=5 MIOPEN_ENABLE_LOGGING_CMD=1."
+            )
+            run.find("miopen_already_started", message)
+            say(message)
+
+    def _absorb(self, logged: Run, error: BaseException | None) -> None:
+        """Into the run that the script holds, whose own additions win."""
+        run = self.run
+        run.cases, run.findings = logged.cases, logged.findings + run.findings
+        for part in ("params", "metrics", "tables", "files"):
+            setattr(run, part, {**getattr(logged, part), **getattr(run, part)})
+        run.status = logged.status
+        if error and not (isinstance(error, SystemExit) and not error.code):
+            run.status = "killed" if isinstance(error, KeyboardInterrupt) else "failed"
+            run.find(f"workload_{run.status}", f"The script raised {type(error).__name__} during the capture.")
+
+
+def _flush_stderr() -> None:
+    with contextlib.suppress(AttributeError, OSError, ValueError):  # it may be None or closed
+        sys.stderr.flush()

@@ -1,0 +1,82 @@
+"""What `doctor` looks at: the GPU, the tools and the store."""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rocmtrack import process
+from rocmtrack.errors import StoreError
+from rocmtrack.machine import software
+from rocmtrack.machine.launch import Launch
+from rocmtrack.machine.probe import probe
+from rocmtrack.model import counted
+from rocmtrack.privacy import mask
+from rocmtrack.report import summary
+from rocmtrack.tracking import outbox
+from rocmtrack.tracking.settings import home, tracking_uri
+from rocmtrack.tracking.store import store_at
+
+_TOOLS = {
+    "MIOpenDriver": "`validate` needs it: install ROCm's miopen-hip, or pass --driver or --replay torch.",
+    "rocprofv3": "`profile` and `att` need it: install ROCm's rocprofiler-sdk.",
+    "llvm-objdump": "Decoding raw .att files needs it: install ROCm's LLVM, or LLVM 22.",
+    "TensileRetuneLibrary": "`retune` needs it: install Tensile 4.42.0, or pass --tensile.",
+}
+_NO_GPU = (
+    "Load the amdgpu driver and join the `render` and `video` groups; give a container `--device /dev/kfd --device "
+    "/dev/dri`; check ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES. Importing and comparing need no GPU."
+)
+
+
+@dataclass
+class Check:
+    """`essential` checks are those without which no run can be recorded."""
+
+    name: str
+    ok: bool
+    found: str | None
+    fix: str | None
+    essential: bool = False
+
+
+def _check(name: str, found: str | None, fix: str) -> Check:
+    return Check(name, bool(found), found, None if found else fix)
+
+
+def checks() -> Iterator[Check]:
+    env = process.environment()
+    machine = probe(Launch(env, python=[sys.executable]))
+    params = {name: str(value) for name, value in machine.params().items() if value}
+    gpu = {name: value for name, value in params.items() if name.startswith("gpu.")}
+    yield _check("GPU", f"{gpu['gpu.count']} x {summary.machine(gpu)}" if gpu else None, _NO_GPU)
+    yield _check("ROCm", params.get("rocm.version"), "Install ROCm or its wheels, or set ROCM_PATH.")
+    yield _check(
+        "PyTorch",
+        params.get("torch.version"),
+        "Only `validate --replay torch` needs it; --python picks its interpreter.",
+    )
+    for tool, fix in _TOOLS.items():
+        yield _check(tool, software.find_tool(tool, env), fix)
+    yield _store()
+    yield _outbox()
+
+
+def _store() -> Check:
+    store = store_at(tracking_uri())
+    if not store.exists:
+        return Check("store", True, f"{store.uri} (the first run creates it)", None, essential=True)
+    try:
+        found = f"{mask(store.uri)}, {counted(len(store.experiment_names()), 'experiment')}"
+    except StoreError as error:
+        return Check("store", False, None, str(error), essential=True)
+    return Check("store", True, found, None, essential=True)
+
+
+def _outbox() -> Check:
+    nearest = next(folder for folder in (home(), *home().parents) if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        return Check("outbox", False, None, f"{home()} cannot be written to. Set ROCMTRACK_HOME.", essential=True)
+    waiting = len(outbox.entries())
+    fix = "Publish them with `rocmtrack sync`." if waiting else None
+    return Check("outbox", not waiting, f"{home() / 'outbox'}, {counted(waiting, 'run')} waiting", fix)

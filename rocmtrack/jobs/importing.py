@@ -1,0 +1,48 @@
+"""Recording what a tool left in files."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.jobs.reading import files_in, read
+from rocmtrack.jobs.recording import Job, RecordOptions
+from rocmtrack.model import Run
+from rocmtrack.tracking.settings import DEFAULT_EXPERIMENT
+
+
+def import_(path: str | Path | Sequence[str | Path], **options: Any) -> Run:
+    """Record a file or a folder, or several together, as one run.
+
+    It takes the options of every recording function, and those of the kind that reads the files (`baseline=`, say).
+    The same content with the same options gives the same run, unless that was deleted.
+    """
+    paths = [Path(path)] if isinstance(path, str | Path) else list(map(Path, path))
+    if not paths:
+        raise RocmtrackError("No path was given to import.")
+    recording: Any = {name: options.pop(name) for name in RecordOptions.__optional_keys__ if name in options}
+    options = {name: value for name, value in options.items() if value is not None}
+    with Job("import", paths[0].resolve().name, **recording) as job, ThreadPoolExecutor(1) as pool:
+        content = pool.submit(_checksums, paths)
+        run = read(paths, job.settings, **options)
+        job.workload = job.settings.get("workload.name") or run.params.get("workload.command") or job.workload
+        inputs = {
+            name: _checksums([Path(value)]) if isinstance(value, Path) else value for name, value in options.items()
+        }
+        # A file's name can carry facts, as a find-db's does, so the GPU is part of what is imported.
+        gpu = {name: value for name, value in run.params.items() if name.startswith("gpu.")}
+        where = [job.destination.experiment or DEFAULT_EXPERIMENT, job.destination.parent, job.destination.adopt]
+        identity = json.dumps([content.result(), inputs, job.settings, gpu, where], sort_keys=True, default=str)
+        return job.finish(run, uid=hashlib.sha256(identity.encode()).hexdigest()[:32])
+
+
+def _checksums(paths: Sequence[Path]) -> list[str]:
+    checksums = []
+    for file in (file for path in paths for file in (files_in(path) if path.is_dir() else [path]) if file.is_file()):
+        with contextlib.suppress(OSError), file.open("rb") as content:  # the reader reports it, if it needs the file
+            checksums.append(hashlib.file_digest(content, "sha256").hexdigest())
+    return checksums

@@ -1,0 +1,173 @@
+"""The frame of every job that records a run."""
+
+import contextlib
+import json
+import os
+import shutil
+import threading
+import time
+import uuid
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from types import TracebackType
+from typing import Self, TypedDict, Unpack
+
+from filelock import FileLock
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.model import Run
+from rocmtrack.privacy import Secrets, mask
+from rocmtrack.tracking.settings import Destination, enclosing_run, home, tracking_uri
+from rocmtrack.tracking.store import store_at
+
+JOB_FILE = "job.json"
+WORKLOAD_TAG = "rocmtrack.workload"
+
+
+class RecordOptions(TypedDict, total=False):
+    """What every recording function takes."""
+
+    name: str | None
+    experiment: str | None
+    tags: Mapping[str, str]
+    params: Mapping[str, object]  # `--set`: these win over whatever was detected
+    offline: bool
+    children: int | None  # how many of the costliest cases become child runs
+    parent: str | None  # the id of the run to nest under; by default the enclosing MLflow run
+    adopt: str | None  # the id of an MLflow run to fill, in place of making one
+
+
+class Job:
+    """Gives a tool a folder to write to, and records the run that comes of it.
+
+    `workload` says what was run or read, in the same words on every machine: history and baselines go by it.
+    If the process dies before `finish`, the folder stays for `sync` to turn into a killed run.
+    """
+
+    def __init__(self, kind: str, workload: str, **options: Unpack[RecordOptions]) -> None:
+        if unknown := options.keys() - RecordOptions.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        self.kind, self.options = kind, options
+        self.settings = {name: str(value) for name, value in options.get("params", {}).items()}
+        self.workload = self.settings.get("workload.name", workload)
+        self.secrets = Secrets([workload, tracking_uri()])
+        self.uid, self.started = uuid.uuid4().hex, time.time()
+        self.folder = home() / "work" / self.uid
+        adopt = options.get("adopt")
+        parent = None if adopt else options.get("parent") or enclosing_run()
+        self.destination = Destination(
+            None if options.get("offline") else tracking_uri(), options.get("experiment"), parent, adopt
+        )
+        self._lock = FileLock(self.folder / "job.lock", thread_local=False)
+        self._warming: threading.Thread | None = None
+
+    def __enter__(self) -> Self:
+        try:
+            self.folder.mkdir(parents=True)
+            self._lock.acquire()
+            self.note({})
+        except OSError as error:
+            raise RocmtrackError(
+                f"Cannot write to {home()}: {error.strerror}. Point ROCMTRACK_HOME elsewhere."
+            ) from error
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: TracebackType | None) -> None:
+        self._lock.release()
+        files = (file for file in self.folder.rglob("*") if file.is_file() and file.name != JOB_FILE)
+        if error is None or not any(file.stat().st_size for file in files):
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def note(self, params: Mapping[str, object]) -> None:
+        """Keep what is known so far beside the tool's files, in case this process is killed."""
+        known = {name: str(value) for name, value in params.items() if value is not None} | self.settings
+        uri = self.destination.uri
+        content = {
+            "format": 1,
+            "kind": self.kind,
+            "name": self.options.get("name"),
+            "started": self.started,
+            "params": self.secrets.mask_values(known),
+            "tags": self.secrets.mask_values(self._tags()),
+            "destination": asdict(replace(self.destination, uri=uri and mask(uri))),
+        }
+        draft = self.folder / f"{JOB_FILE}.draft"
+        draft.write_text(json.dumps(content))
+        draft.replace(self.folder / JOB_FILE)
+
+    def warm_up(self) -> None:
+        """Load MLflow and the plotting library while the GPU works, so that little is left to do after it."""
+        if not self._warming and os.environ.get("ROCMTRACK_OVERLAP") != "0":
+            self._warming = threading.Thread(target=self._load_libraries, daemon=True)
+            self._warming.start()
+
+    def _load_libraries(self) -> None:
+        with contextlib.suppress(AttributeError, OSError):  # on Linux a thread has a priority of its own
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
+        with contextlib.suppress(Exception):  # whatever fails here fails again in `finish`, which reports it
+            from rocmtrack.jobs import saving  # noqa: F401
+            from rocmtrack.report import plots
+            from rocmtrack.views import Bars
+
+            plots.svg(Bars("", "", ["a"], {"": [1]}))
+            if uri := self.destination.uri:
+                with store_at(uri).session():
+                    if store_at(uri).database:
+                        store_at(uri).search("attributes.run_id = ''", limit=1)
+
+    def wait_for_libraries(self) -> None:
+        """Two threads that import the same packages can see them half loaded."""
+        if self._warming:
+            self._warming.join()
+
+    def finish(self, run: Run, uid: str | None = None) -> Run:
+        """Save the run and publish it. Runs that are given the same `uid` land in an experiment once."""
+        self.wait_for_libraries()
+        from rocmtrack.jobs import saving
+
+        run.uid, run.started = uid or self.uid, min(run.started, self.started)
+        complete(run, self.settings)
+        run.name = self.options.get("name") or run.name or default_name(self.workload, run)
+        run.tags |= self._tags()
+        entry = saving.save(run, self.destination, self.secrets, self.options.get("children"))
+        (self.folder / JOB_FILE).unlink()  # saved, so there is nothing to recover
+        if self.destination.uri:
+            saving.deliver(run, entry, self.destination.uri)
+        # The job's folder is about to go.
+        for name, file in list(run.files.items()):
+            if isinstance(file, Path) and file.is_relative_to(self.folder):
+                del run.files[name]
+        return run
+
+    def _tags(self) -> dict[str, str]:
+        return {
+            WORKLOAD_TAG: self.workload,
+            **{name: str(value) for name, value in self.options.get("tags", {}).items()},
+        }
+
+
+def complete(run: Run, settings: Mapping[str, str]) -> Run:
+    """Add the user's params, and the metrics that every kind has unless it gave its own."""
+    run.log_params(settings)
+    cases = run.cases
+    rated = cases[cases["gflops"].notna() & cases["total_us"].notna()]
+    own, rated_us = dict(run.metrics), rated["total_us"].sum()
+    run.log_metrics(
+        {
+            "cases/count": len(cases),
+            "time/total_us": cases["total_us"].sum(min_count=1),
+            "rate/gflops": (rated["gflops"] * rated["total_us"]).sum() / rated_us if rated_us else None,
+            "findings/count": len(run.findings),
+            **own,
+        }
+    )
+    return run
+
+
+def default_name(workload: str, run: Run) -> str:
+    """The script or file, and the GPU: `train.py@gfx942`."""
+    words = [Path(word).name for word in workload.split() if not word.startswith("-") and "=" not in word]
+    subject = next((word for word in words if word.endswith((".py", ".sh"))), words[0] if words else run.kind)
+    arch = run.params.get("gpu.arch")
+    return f"{subject}@{arch}" if arch and arch not in subject else subject

@@ -1,0 +1,76 @@
+"""Watching the machine while a live job runs on it."""
+
+import contextlib
+import shlex
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self
+
+from rocmtrack.jobs.recording import Job
+from rocmtrack.machine import launch, probe, sensors
+from rocmtrack.machine.visibility import visible
+from rocmtrack.model import Run
+from rocmtrack.process import Environment, Outcome
+
+
+def workload_name(command: Sequence[str]) -> str:
+    """The command without the folder of its program, which differs between machines."""
+    return shlex.join([command[0].rpartition("/")[2], *command[1:]])
+
+
+class Watch:
+    """Probes the machine and samples its sensors beside the workload, so that neither delays it.
+
+    `env` is the user's environment, without the variables that we add.
+    """
+
+    def __init__(self, job: Job, command: Sequence[str], env: Environment, sample: bool = True) -> None:
+        self._job, self._sample = job, sample
+        self.launch = launch.inspect(command, env)
+        self._params = {"workload.command": shlex.join(command), **probe.tuning_at_start(self.launch)}
+        self._samples: list[dict[str, float]] = []
+
+    def __enter__(self) -> Self:
+        self._job.note(self._params)
+        env = self.launch.env
+        self._sampler = sensors.Sampler(
+            visible(probe.kernel_gpus(env), env) if self._sample and not self.launch.elsewhere else []
+        )
+        self._pool = ThreadPoolExecutor(1)
+        self._machine = self._pool.submit(self._probe)
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._samples = self._sampler.stop()
+        self._pool.shutdown()
+        self._job.wait_for_libraries()
+
+    def _probe(self) -> probe.Machine:
+        machine = probe.probe(self.launch)
+        with contextlib.suppress(OSError):  # a full disk is reported when the run is saved
+            self._job.note({**machine.params(), **self._params})
+        return machine
+
+    @property
+    def machine(self) -> probe.Machine:
+        """Waits for the probe."""
+        return self._machine.result()
+
+    def describe(self, run: Run, outcome: Outcome | None = None) -> None:
+        """After the `with` block: add the machine, the sensors and how the workload ended.
+
+        The tool's own files have the last word on software, and the probe on the GPU that they name.
+        """
+        import pandas as pd
+
+        probed = self.machine.params(run.params.get("gpu.arch"))
+        logged = dict(run.params)
+        run.log_params({**self._params, **probed, **logged})
+        run.log_params({name: value for name, value in probed.items() if name.startswith(("gpu.", "host."))})
+        if self._samples:
+            run.tables["sensors"] = pd.DataFrame(self._samples)
+            run.log_metrics(sensors.under_load(self._samples))
+        if outcome and (outcome.returncode or outcome.interrupted):
+            run.status = "killed" if outcome.interrupted else "failed"
+            run.log_params({"workload.exit_status": outcome.exit_status})
+            run.find(f"workload_{run.status}", f"The workload {outcome}. The run holds what was recorded until then.")
