@@ -1,0 +1,93 @@
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from hypothesis import HealthCheck, settings
+
+from rocmtrack.cli import run
+from tests.support import ROOT, SHARED, Result, require
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["MLFLOW_DISABLE_AGENT_HINT"] = "1"
+
+_quick = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("seeded", derandomize=True, max_examples=60, **_quick)
+settings.register_profile("fuzz", derandomize=False, max_examples=20_000, **_quick)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture(autouse=True)
+def sandbox(tmp_path, monkeypatch):
+    """Each test works in its own folder, with its own outbox and store, on a machine without a GPU."""
+    for name in list(os.environ):
+        if name.startswith(("MLFLOW_", "MIOPEN_", "LAB_")) and "DISABLE" not in name:
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ROCMTRACK_HOME", str(tmp_path / ".home"))
+    monkeypatch.setenv("ROCMTRACK_SYSFS", str(tmp_path / ".sys"))
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path / ".rocm"))
+    monkeypatch.setenv("MIOPEN_USER_DB_PATH", str(tmp_path / ".miopen"))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run a command line in this process, which spares each test the import of MLflow."""
+
+    def run_cli(*arguments):
+        capfd.readouterr()
+        status = run(list(map(str, arguments)))
+        return Result(status, *capfd.readouterr())
+
+    return run_cli
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    from mlflow import MlflowClient
+
+    path = tmp_path_factory.mktemp("template") / "mlflow.db"
+    MlflowClient(f"sqlite:///{path}").search_experiments()
+    return path
+
+
+@pytest.fixture
+def store(empty_database, tmp_path):
+    """MLflow's own client on this test's store, which starts as a copy: creating one takes seconds."""
+    from mlflow import MlflowClient
+
+    return MlflowClient(f"sqlite:///{shutil.copy(empty_database, tmp_path)}")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    require((SHARED / "corpus").is_dir(), "../shared/corpus")
+    return SHARED / "corpus"
+
+
+@pytest.fixture(scope="session")
+def lab_programs():
+    """The lab comes from Debian unstable, which moves, so it may fail to build even in CI."""
+    setup = SHARED / "tools/miopen-lab/setup"
+    require(setup.exists(), "../shared/tools/miopen-lab")
+    folder = Path(tempfile.gettempdir()) / "miopen-lab"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "bin/MIOpenDriver").exists():
+            done = subprocess.run(["bash", setup, folder], capture_output=True, text=True)
+            if done.returncode:
+                shutil.rmtree(folder, ignore_errors=True)
+                pytest.skip(f"the MIOpen lab could not be set up: {done.stderr[-300:]}")
+    return folder / "bin"
+
+
+@pytest.fixture
+def lab(lab_programs, monkeypatch):
+    """The real MIOpen and MIOpenDriver on PATH, without a GPU. Their times are made up."""
+    monkeypatch.setenv("PATH", str(lab_programs), prepend=os.pathsep)
+    return lab_programs
