@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import webencodings
 from xopen import xopen
 
 from rocmtrack.errors import RocmtrackError
+from rocmtrack.progress import progress
 
 MAX_LINE_CHARACTERS = 64 << 20
 MAX_STREAMED_BYTES = 256 << 30
@@ -16,17 +18,22 @@ MAX_LOADED_BYTES = 1 << 30  # for a file that is held in memory whole
 MAX_EXPANSION = 2000  # deflate cannot reach this, and the most repetitive real logs stay under it with xz
 
 _BLOCK_BYTES = 1 << 18
+_QUICK_BYTES = 8 << 20
 _COLOR_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
-def byte_blocks(path: Path, limit: int = MAX_STREAMED_BYTES) -> Iterator[bytes]:
-    """The file's bytes, decompressed."""
+def byte_blocks(path: Path, limit: int = MAX_STREAMED_BYTES, description: str = "") -> Iterator[bytes]:
+    """The file's bytes, decompressed. With a `description`, a big file shows its progress."""
     try:
-        limit = min(limit, max(MAX_LOADED_BYTES * 2, path.stat().st_size * MAX_EXPANSION))
-        size = 0
-        with xopen(path, "rb", threads=0) as stream:
+        on_disk = path.stat().st_size
+        limit = min(limit, max(MAX_LOADED_BYTES * 2, on_disk * MAX_EXPANSION))
+        shown = progress(description, on_disk) if description and on_disk > _QUICK_BYTES else nullcontext(float)
+        size = position = 0
+        with path.open("rb") as file, xopen(file, "rb", threads=0) as stream, shown as advance:
             while block := stream.read(_BLOCK_BYTES):
                 size += len(block)
+                advance(file.tell() - position)
+                position = file.tell()
                 if size > limit:
                     raise RocmtrackError(f"{path}: unpacks to over {limit / 2**30:.3g} GiB, past the limit. Split it.")
                 yield block
@@ -37,8 +44,8 @@ def byte_blocks(path: Path, limit: int = MAX_STREAMED_BYTES) -> Iterator[bytes]:
         raise RocmtrackError(f"{path}: cannot be read: {cause}. Check the path, or copy the file again.") from error
 
 
-def _decoded(path: Path, limit: int = MAX_STREAMED_BYTES) -> Iterator[str]:
-    pieces: Iterator[str] = webencodings.iter_decode(byte_blocks(path, limit), "utf-8")[0]
+def _decoded(path: Path, limit: int = MAX_STREAMED_BYTES, description: str = "") -> Iterator[str]:
+    pieces: Iterator[str] = webencodings.iter_decode(byte_blocks(path, limit, description), "utf-8")[0]
     return pieces
 
 
@@ -49,10 +56,10 @@ def plain(text: str) -> str:
     return _COLOR_CODE.sub("", text) if "\x1b" in text else text
 
 
-def text_blocks(path: Path, limit: int = MAX_STREAMED_BYTES) -> Iterator[str]:
+def text_blocks(path: Path, limit: int = MAX_STREAMED_BYTES, description: str = "") -> Iterator[str]:
     """Plain text in blocks of whole lines. Only the last block can lack its line end."""
     unfinished: list[str] = []
-    for piece in _decoded(path, limit):
+    for piece in _decoded(path, limit, description):
         # A final \r may be half of \r\n, so it waits for the next piece.
         end = piece.rfind("\n") + 1 or piece.rfind("\r", 0, -1) + 1
         if end:

@@ -106,11 +106,12 @@ class Capture:
         if self in self._active or self.run.uid:
             raise RocmtrackError("This capture was started before. Call rocmtrack.capture() for a new one.")
         command, env = [sys.executable, *sys.orig_argv[1:]], process.environment()
+        users_env: process.Environment = self._active[0]._watch.launch.env if self._active else env
         self._was_loaded = "libMIOpen" in (read_value(Path("/proc/self/maps")) or "")
         with contextlib.ExitStack() as job_stack, contextlib.ExitStack() as watching:
             script = workload_name(["python", *sys.argv])
             self._job = job_stack.enter_context(Job("capture", script, **self._options))
-            self._watch = watching.enter_context(Watch(self._job, command, env))
+            self._watch = watching.enter_context(Watch(self._job, command, users_env))
             self._log = LiveLog(
                 self._job.folder / RAW_LOG, env, keep_output=self._keep_output, on_choice=self._on_choice
             )

@@ -30,12 +30,12 @@ def inspect(command: Sequence[str], env: Environment) -> Launch:
     variables = dict(env)
     for position, word in enumerate(command):
         name = Path(word).name
+        if position and command[position - 1] in ("-c", "-lc") and " " in word:
+            return inspect(_shell_words(word), variables)
         if assignment := re.fullmatch(r"([A-Za-z_]\w*)=(.*)", word, re.DOTALL):
             variables[assignment[1]] = assignment[2]
         elif _ELSEWHERE.fullmatch(name) or word.partition("=")[0] in _MPI_HOSTS:
             return Launch(variables, elsewhere=command[0] if word.startswith("-") else name)
-        elif position and command[position - 1] in ("-c", "-lc") and " " in word:
-            return inspect(_shell_words(word), variables)
         elif name in _ENVIRONMENT_RUNNERS:
             break  # it picks an interpreter that PATH does not show
         elif (program := shutil.which(word, path=variables.get("PATH"))) and not _WRAPPER.fullmatch(name):

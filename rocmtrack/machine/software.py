@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -86,7 +87,7 @@ def system_database(python: dict[str, Any], arch: str | None, env: Environment) 
 
 
 def _fingerprint(folders: Sequence[str | Path | None], arch: str | None) -> str | None:
-    folder = next((Path(folder) for folder in folders if folder and Path(folder).is_dir()), None)
+    folder = next((Path(folder) for folder in folders if folder and os.path.isdir(folder)), None)
     files = sorted(folder.glob(f"{arch or 'gfx'}*")) if folder else []
     databases = [file for file in files if re.search(r"db(\.txt)?$", file.name) and not file.name.endswith(".kdb")]
     digest = hashlib.sha256()

@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from rocmtrack.kinds.miopen import keys, log_lines
-from rocmtrack.kinds.miopen.command import CommandError, parse_logged
+from rocmtrack.kinds.miopen.command import CommandError, Operation, parse_logged
 from rocmtrack.kinds.miopen.log_lines import DB_ENTRY, NUMBER
 from rocmtrack.kinds.miopen.log_stream import Choice, Rival, Stream, Tally
 from rocmtrack.kinds.miopen.problem import Problem
@@ -187,6 +187,8 @@ def _command_event(function: str, text: str) -> Event | None:
         work = parse_logged(log_lines.LOGGED_COMMAND.sub(r"\1", text, count=1), function).work[0]
     except CommandError as error:
         return LogReader.remark, "skipped_lines", f"{text} ({error})"
+    if isinstance(work, Operation) and not work.flags:
+        return LogReader.remark, "skipped_lines", text
     if "Find" not in function:
         return Stream.called, work
     return (Stream.find_command, work) if isinstance(work, Problem) else None

@@ -1,5 +1,6 @@
 """From a log that has been read to its run."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +16,6 @@ from rocmtrack.kinds.miopen.log_lines import only_miopen
 from rocmtrack.kinds.miopen.log_stream import Choice, Rival, Work
 from rocmtrack.kinds.miopen.problem import DIRECTION_NAMES
 from rocmtrack.model import UNKNOWN, Excerpt, Run, counted
-from rocmtrack.progress import progress
 
 _TRUST = ["measured", "cached", "unknown", "estimated"]
 _LOGGING = "MIOPEN_LOG_LEVEL=5 and MIOPEN_ENABLE_LOGGING_CMD=1"
@@ -31,19 +31,29 @@ def read_logs(paths: Sequence[Path], settings: Mapping[str, str]) -> Run:
     files, cut = {}, []
     for number, path in enumerate(paths, 1):
         reader.start_file(f"{path.name}#{number}" if len(paths) > 1 else "")
-        block = ""
-        with progress(f"Reading {path.name}", None if ".log." in path.name else path.stat().st_size) as advance:
-            for block in text_blocks(path):
-                reader.feed(block)
-                advance(len(block))
-        last_line = block.rpartition("\n")[2]
-        cut += [path.name] * ("Chosen Algorithm" in last_line and f"\t{last_line.split()[-1]}\t" not in block)
+        previous = ""
+        for block in text_blocks(path, description=f"Reading {path.name}"):
+            if not block.endswith("\n") and _may_be_cut(block, previous):
+                cut.append(path.name)
+                block = block.rpartition(",")[0] + ", 0"
+            reader.feed(block)
+            previous = block
         files["miopen.log" if len(paths) == 1 else f"miopen-{number}.log"] = Excerpt(path, only_miopen)
     run = log_run(reader)
     run.files.update(files)
     if cut:
-        run.find("cut_short", f"{cut[0]} ends in a Chosen line without a line end: its time may have lost digits.")
+        run.find(
+            "cut_short", f"{cut[0]} ends in a Chosen line without a line end: its time may be cut, and is left out."
+        )
     return run
+
+
+def _may_be_cut(last_line: str, before: str) -> bool:
+    """A whole time repeats one from the lines of its Find, or has all six digits."""
+    time = last_line.rpartition(",")[2].strip()
+    is_repeated = re.search(rf"\s{re.escape(time)}(?: [<>]|, workspa?ce_sz|[ \t]+\d+\n)", before[-5000:])
+    is_whole = is_repeated or len(time.replace(".", "").lstrip("0")) == 6
+    return "Chosen Algorithm" in last_line and not is_whole
 
 
 def log_run(reader: LogReader) -> Run:

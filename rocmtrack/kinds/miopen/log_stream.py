@@ -132,7 +132,7 @@ class Stream:
 
     def _basis_of_untimed(self, find: _Find, time_us: float) -> str:
         may_estimate = self.tally.may_estimate if self.may_estimate is None else self.may_estimate
-        ranked = time_us % 10_000 == 0  # the fallback model reports its ranking as multiples of 10 ms
+        ranked = time_us and time_us % 10_000 == 0  # the fallback model reports its ranking as multiples of 10 ms
         if find.estimated or ranked or (may_estimate and not self.tally.detailed):
             return "estimated"
         return "cached" if find.started and not find.benchmarked else "unknown"
