@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -53,3 +54,13 @@ def mlflow_run(entry_point, project=ROOT, flags=(), **parameters):
 def codes(run):
     """The codes of a run's findings, from a Run or from its JSON."""
     return [f["code"] for f in run["findings"]] if isinstance(run, dict) else [f.code for f in run.findings]
+
+
+def git_copy(folder):
+    """The URL of a new repository that holds the working tree, uncommitted changes included."""
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "mlruns", "mlflow.db*", "tests")
+    shutil.copytree(ROOT, folder, ignore=ignored)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for step in (["init", "-q", "-b", "main"], ["add", "."], [*identity, "commit", "-qm", "copy"]):
+        subprocess.run(["git", *step], cwd=folder, check=True)
+    return folder.as_uri()

@@ -1,0 +1,162 @@
+"""The machine: real recordings from the corpus, and a sysfs written for these tests."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+import rocmtrack
+
+RECORDED = {
+    "rocminfo/mi300x_x4.txt": f"count=4 arch=gfx942 cus=304 sclk_mhz=2100 wave_size=64 memory_bytes={201310208 << 10} features=sramecc+:xnack-",  # noqa: E501
+    "rocminfo/rx6700xt_as_gfx1030.txt": f"count=1 arch=gfx1030 cus=40 wave_size=32 memory_bytes={12566528 << 10}",
+    "rocminfo/strix_halo_gfx1151_apu.txt": f"count=1 arch=gfx1151 apu=True cus=40 memory_bytes={67108864 << 10}",
+    "kfd/mi210_x8": "count=8 arch=gfx90a cus=104 sclk_mhz=1700",
+    "kfd/mi300x_cpx": "count=63 arch=gfx942 cus=38 sclk_mhz=2100 xcds=1",
+    "kfd/vega10_old_kernel": "count=2 arch= cus=64 sclk_mhz=1500 memory_bytes=17163091968",
+    "smi/amd-smi_static_mi210.json": f"arch=gfx90a cus=104 memory_bytes={65520 << 20} sclk_mhz=1700 mclk_mhz=1600",
+    "smi/amd-smi_version_rocm610.txt": "rocm.version=6.1.0 amdgpu.version=",
+    "smi/amd-smi_version_rocm641.txt": "rocm.version=6.4.1 amdgpu.version=6.10.5",
+    "smi/amd-smi_version_rocm640_inbox_driver.txt": "rocm.version=6.4.0 amdgpu.version=",
+    "smi/rocm-smi_mi100_rocm602.json": "count=4 memory_bytes=34342961152 amdgpu.version=6.3.6 arch=",
+    "smi/rocm-smi_rx6700xt_rocm430.json": "count=1 model=",
+    "smi/rocm-smi_rx6700xt_rocm612.json": "count=1 arch=gfx1031 memory_bytes=12868124672",
+    "smi/rocm-smi_rx7900xt.json": "count=1 arch=gfx1100 memory_bytes=21458059264 amdgpu.version=",
+}
+
+
+def assert_facts(params, facts):
+    expected = {name if "." in name else f"gpu.{name}": value for name, value in (f.split("=") for f in facts.split())}
+    assert {name: params.get(name, "") for name in expected} == expected
+
+
+def write(files):
+    for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(f"{content}\n")
+
+
+def captured(*command):
+    return rocmtrack.capture(command or ["true"], offline=True)
+
+
+@pytest.fixture
+def two_gpus():
+    """An integrated GPU first, then a partition of a large one."""
+    nodes, drm = ".sys/class/kfd/kfd/topology/nodes", ".sys/class/drm"
+    gpu = "simd_count {}\nsimd_per_cu {}\ngfx_target_version {}\ndrm_render_minor {}\nunique_id {}"
+    write(
+        {
+            f"{nodes}/0/properties": "simd_count 0",
+            f"{nodes}/2/properties": gpu.format(4, 2, 100306, 128, 0),
+            f"{nodes}/10/properties": gpu.format(152, 4, 90402, 129, 0xABC0000000000001),
+            f"{drm}/renderD128/device/product_name": "Integrated",
+            f"{drm}/renderD129/device/product_name": "MI300X",
+            f"{drm}/renderD129/device/current_compute_partition": "CPX",
+            f"{drm}/renderD129/device/pp_dpm_mclk": "0: 900Mhz *\n1: 1300Mhz",
+            f"{drm}/renderD129/device/gpu_busy_percent": 97,
+            f"{drm}/renderD129/device/hwmon/hwmon3/freq1_input": 1_850_000_000,
+            f"{drm}/renderD129/device/hwmon/hwmon3/power1_input": 612_000_000,
+            f"{drm}/renderD129/device/hwmon/hwmon3/temp2_input": 71_000,
+            ".sys/module/amdgpu/version": "6.12.12",
+            ".rocm/.info/version": "6.4.1-83",
+        }
+    )
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_recorded_machine(corpus, name):
+    assert_facts(rocmtrack.load(corpus / "machine" / name).params, RECORDED[name])
+
+
+@pytest.mark.parametrize(
+    ("variables", "facts"),
+    [
+        ("", "arch=gfx1036 cus=2 count=2 rocm.version=6.4.1 amdgpu.version=6.12.12"),
+        ("HIP_VISIBLE_DEVICES=1", "arch=gfx942 cus=38 count=1 model=MI300X compute_partition=CPX mclk_mhz=1300"),
+        ("ROCR_VISIBLE_DEVICES=1,0 CUDA_VISIBLE_DEVICES=1", "arch=gfx1036 count=1"),
+        ("ROCR_VISIBLE_DEVICES=GPU-abc,7,0", "arch=gfx942 count=1"),
+        ("ROCR_VISIBLE_DEVICES=", "arch= count="),
+        ("HSA_OVERRIDE_GFX_VERSION=10.3.0", "arch=gfx1030 real_arch=gfx1036"),
+    ],
+)
+def test_the_gpu_is_the_one_that_the_workload_sees(two_gpus, variables, facts):
+    assert_facts(captured("env", *variables.split(), "true").params, facts)
+
+
+def test_the_log_says_which_of_several_gpus_was_used(two_gpus):
+    run = captured("sh", "-c", "echo 'MIOpen(HIP): Info [get_device_name] Raw device name: gfx942' >&2")
+
+    assert_facts(run.params, "arch=gfx942 cus=38 model=MI300X")
+
+
+def test_rocminfo_serves_where_there_is_no_sysfs(corpus):
+    write({".rocm/bin/rocminfo": f"#!/bin/sh\ncat {corpus}/machine/rocminfo/mi300x_x4.txt"})
+    os.chmod(".rocm/bin/rocminfo", 0o755)
+
+    assert_facts(captured().params, "arch=gfx942 cus=304 count=4")
+
+
+def test_clock_power_and_temperature_are_sampled(two_gpus):
+    run = captured("env", "HIP_VISIBLE_DEVICES=1", "true")
+
+    assert [run.metrics[f"load/{name}"] for name in ("sclk_mhz", "power_w", "temperature_c")] == [1850, 612, 71]
+    assert run.tables["sensors"]["busy_pct"][0] == 97
+
+
+@pytest.mark.parametrize("launcher", ["docker", "srun", "ssh"])
+def test_this_machine_is_not_taken_for_the_one_behind_a_launcher(two_gpus, launcher):
+    write({launcher: "#!/bin/sh"})
+    os.chmod(launcher, 0o755)
+
+    params = captured("timeout", "9", f"./{launcher}", "python", "train.py").params
+
+    assert_facts(params, f"arch= rocm.version= host.name= torch.version= workload.launcher={launcher}")
+
+
+@pytest.mark.parametrize("program", [["other/python3", "-c", "pass"], ["./torchrun"]])
+def test_versions_are_those_of_the_workloads_interpreter(two_gpus, tmp_path, program):
+    write(
+        {
+            "site/torch/__init__.py": "raise SystemExit('torch must not be imported')",
+            "site/torch/version.py": "__version__ = '2.9.0+rocm7.1'\nhip: Optional[str] = '7.1.25424-4179531dcd'",
+            "other/python3": f'#!/bin/sh\nPYTHONPATH={tmp_path}/site exec {sys.executable} "$@"',
+            "torchrun": f"#!/usr/bin/env {tmp_path}/other/python3",
+        }
+    )
+    for name in ("other/python3", "torchrun"):
+        os.chmod(name, 0o755)
+
+    facts = "torch.version=2.9.0+rocm7.1 hip.version=7.1.25424 rocm.system_version=6.4.1"
+    assert_facts(captured(*program).params, f"{facts} rocm.version=7.1")
+    write({"site/rocm_sdk_core-7.10.0.dist-info/METADATA": "Name: rocm-sdk-core\nVersion: 7.10.0"})
+    assert_facts(captured(*program).params, f"{facts} rocm.version=7.10.0")
+
+
+def test_only_listed_variables_are_recorded_with_the_job_and_commit(monkeypatch):
+    os.system("git init -q . && git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m start")
+    for name in ("PYTORCH_TUNABLEOP_ENABLED", "MY_PROJECT", "SLURM_JOB_ID", "HIP_ACCESS_TOKEN"):
+        monkeypatch.setenv(name, "1")
+
+    params = captured().params
+
+    assert_facts(params, "env.PYTORCH_TUNABLEOP_ENABLED=1 env.MY_PROJECT= env.HIP_ACCESS_TOKEN= slurm.job_id=1")
+    assert params["git.commit"] == os.popen("git rev-parse HEAD").read().strip()
+
+
+def test_an_import_says_nothing_of_the_importing_machine(two_gpus):
+    write({"a.log": "MIOpen(HIP): Info [get_device_name] Raw device name: gfx908"})
+
+    run = rocmtrack.import_("a.log", offline=True, params={"gpu.model": "MI100"})
+
+    assert run.params.keys() == {"gpu.arch", "gpu.model", "input.path"}
+
+
+def test_doctor_names_what_it_found_and_how_to_fix_the_rest(cli, two_gpus):
+    checks = {check["name"]: check for check in cli("doctor", "--json").objects}
+
+    assert "gfx1036" in checks["GPU"]["found"]
+    assert (checks["ROCm"]["found"], checks["store"]["ok"], checks["rocprofv3"]["ok"]) == ("6.4.1", True, False)
+    assert "rocprofiler-sdk" in checks["rocprofv3"]["fix"]
+    assert not Path("mlflow.db").exists()

@@ -1,0 +1,60 @@
+"""`mlflow run`, from the checkout and from a git URL."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import rocmtrack
+from rocmtrack.cli.mlproject import command_line
+from tests.support import EXAMPLES, git_copy, mlflow_run
+
+
+def top_level_runs(store):
+    runs = store.search_runs([experiment.experiment_id for experiment in store.search_experiments()])
+    return [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
+
+
+def test_capture_from_a_git_url_fills_the_one_run_that_mlflow_made(lab, store, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")
+    command = "MIOpenDriver convfp16 -n 8 -c 64 -H 28 -W 28 -k 64 -t 1"
+
+    result = mlflow_run("capture", git_copy(tmp_path / "repo"), ["--experiment-name", "team"], command=command)
+
+    (run,) = top_level_runs(store)
+    assert result.status == 0, result.err
+    assert store.get_experiment(run.info.experiment_id).name == "team"
+    assert run.data.params["workload.command"] == command
+    assert rocmtrack.load(run.info.run_id).cases["basis"].tolist() == ["measured"] * 3
+
+
+def test_paths_and_a_relative_store_mean_the_callers_folder(store, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlflow.db")
+    shutil.copy(EXAMPLES / "capture/base.log", "my run.log")
+
+    result = mlflow_run("import", path="my run.log", name="named", options="--set rocm.version=6.10")
+
+    (run,) = top_level_runs(store)
+    assert result.status == 0, result.err
+    assert (run.info.run_name, run.data.params["rocm.version"], run.data.params["gpu.cus"]) == ("named", "6.10", "104")
+
+
+def test_a_failed_workload_fails_the_run(store):
+    Path("fail.sh").write_text("exit 7")
+
+    result = mlflow_run("capture", command="sh fail.sh")
+
+    (run,) = top_level_runs(store)
+    assert (result.status, run.info.status, run.data.params["workload.exit_status"]) == (1, "FAILED", "7")
+
+
+@pytest.mark.parametrize(
+    ("words", "arguments"),
+    [
+        (["capture", "command=python 'a b.py' --x=1", "options="], ["capture", "--", "python", "a b.py", "--x=1"]),
+        (["retune", "logic=l", "output=o", "sizes=", "options=-u both"], ["retune", "l", "o", "-u", "both"]),
+        (["compare", "base=a", "new=b c"], ["compare", "a", "b", "c", "--log"]),
+    ],
+)
+def test_parameters_become_a_command_line(words, arguments):
+    assert command_line(words[0], [*words[1:], "workdir=/w"]) == ("/w", arguments)
