@@ -67,3 +67,21 @@ class Explanation:
     evidence: dict[str, list[str]] = field(default_factory=dict)
     verdicts: dict[str, str] = field(default_factory=dict)
     sections: list[Section] = field(default_factory=list)
+
+
+@dataclass
+class Report:
+    """A whole page, in reading order. `lead` is the verdict, and `tone` its colour.
+
+    `links` maps a text to its address, and `commands` a purpose to the command lines that serve it.
+    """
+
+    title: str
+    lead: str
+    tone: Literal["good", "bad", "unsure", "plain"] = "plain"
+    lines: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    charts: dict[str, Chart] = field(default_factory=dict)
+    sections: list[Section] = field(default_factory=list)
+    commands: dict[str, list[str]] = field(default_factory=dict)
+    links: dict[str, str] = field(default_factory=dict)

@@ -3,11 +3,14 @@
 import json
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from rocmtrack.model import Run
+
+if TYPE_CHECKING:
+    from rocmtrack.comparison.result import Comparison
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -21,6 +24,28 @@ def run_object(run: Run) -> dict[str, Any]:
     fields = ("run_id", "name", "kind", "status", "url", "params", "metrics")
     findings = [vars(finding) for finding in run.findings]
     return {**{name: getattr(run, name) for name in fields}, "findings": findings, "cases": records(run.cases)}
+
+
+def comparison_object(comparison: "Comparison") -> dict[str, Any]:
+    fields = (
+        *("summary", "matched", "only_base", "only_new", "choice_changed", "geomean_ratio", "total_ratio"),
+        *("peak_ratio", "verdicts", "lost", "lost_unit", "changes", "load", "commands", "url"),
+    )
+    sides = {
+        name: {"name": side.run.name, "kind": side.run.kind, "run_ids": [run.run_id for run in side.runs]}
+        for name, side in (("base", comparison.base), ("new", comparison.new))
+    }
+    unmatched = ["case", "choice", "calls", "time_us", "total_us"]
+    return {
+        **sides,
+        **{name: getattr(comparison, name) for name in fields},
+        "run_id": comparison.run and comparison.run.run_id,
+        "gate": comparison.gate and vars(comparison.gate),
+        "findings": [vars(finding) for finding in comparison.findings],
+        "cases": records(comparison.cases),
+        "appeared": records(comparison.appeared[unmatched]),
+        "vanished": records(comparison.vanished[unmatched]),
+    }
 
 
 def print_json(value: Mapping[str, Any]) -> None:

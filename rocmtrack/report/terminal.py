@@ -13,10 +13,11 @@ from rich.text import Text
 from rocmtrack.kinds.base import Kind
 from rocmtrack.model import Finding, Run
 from rocmtrack.report import summary
-from rocmtrack.views import Section
+from rocmtrack.views import Report, Section
 
 _PIPE_WIDTH = 240
 _LONGEST_CELL = 110
+_TONES = {"good": "bold green", "bad": "bold red", "unsure": "bold yellow", "plain": "bold"}
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -79,3 +80,21 @@ def print_run(run: Run, kind: Kind, sections: Sequence[Section], rows: int | Non
     for section in (summary.case_section(run, kind), *sections):
         print_section(section, kind, rows)
     print_findings(run.findings)
+
+
+def print_report(report: Report, kind: Kind, rows: int | None = None) -> None:
+    print_line(report.lead, _TONES[report.tone])
+    for line in report.lines:
+        print_line(line)
+    for section in report.sections:
+        print_section(section, kind, rows)
+    if report.notes or report.commands or report.links:
+        print_line()
+    for note in report.notes:
+        print_line(note, "yellow")
+    for purpose, commands in report.commands.items():
+        print_line(f"{purpose}:")
+        for command in commands:
+            print_line(f"  {command}")
+    for text, address in report.links.items():
+        print_line(f"{text}: {address}")

@@ -1,0 +1,30 @@
+"""The evidence beside each case. It states what changed with a time, and claims no more."""
+
+import pandas as pd
+
+from rocmtrack.kinds.base import Kind
+from rocmtrack.views import Explanation
+
+
+def fails(status: pd.Series) -> pd.Series:
+    return status == "failed"
+
+
+def evidence(pairs: pd.DataFrame, kind: Kind, explanation: Explanation, calls_compare: bool) -> pd.Series:
+    """Phrases joined by semicolons, or nothing."""
+    before, after = fails(pairs["base_status"]), fails(pairs["new_status"])
+    changed = pairs[pairs["choice_changed"]]
+    recounted = pairs[(pairs["base_calls"] != pairs["new_calls"]).fillna(False) & calls_compare]
+    own = {case: "; ".join(phrases) for case, phrases in explanation.evidence.items() if phrases}
+    phrases = [
+        pd.Series("now fails", pairs.index[after & ~before], "str"),
+        pd.Series("no longer fails", pairs.index[before & ~after], "str"),
+        pd.Series("fails in both", pairs.index[before & after], "str"),
+        f"{kind.choice_noun} " + changed["base_choice"] + " -> " + changed["new_choice"],
+        pairs["case"].map(own).astype("str").dropna() if own else pd.Series([], dtype="str"),
+        "calls " + recounted["base_calls"].astype("str") + " -> " + recounted["new_calls"].astype("str"),
+    ]
+    joined = pd.Series("", pairs.index, "str")
+    for phrase in filter(len, phrases):
+        joined += ("; " + phrase).reindex(pairs.index, fill_value="")
+    return joined.str.removeprefix("; ").where(joined != "")

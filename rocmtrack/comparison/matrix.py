@@ -1,0 +1,52 @@
+"""Several runs against one base: a table of cases by machine."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from rocmtrack.comparison import wording
+from rocmtrack.comparison.result import Comparison, Matrix
+from rocmtrack.comparison.sides import Side
+from rocmtrack.model import UNKNOWN, counted
+
+
+def column_names(comparisons: Sequence[Comparison]) -> list[str]:
+    """A distinct name for the base and each new side: the run's own, else with its host, else with its place."""
+    runs = [comparisons[0].base.run, *(comparison.new.run for comparison in comparisons)]
+    plain = [run.name or "run" for run in runs]
+    hosted = [f"{name} on {run.params.get('host.name', '?')}" for name, run in zip(plain, runs, strict=True)]
+    numbered = [f"{name} #{number}" for number, name in enumerate(plain, 1)]
+    return next(names for names in (plain, hosted, numbered) if len({"case", *names}) > len(runs))
+
+
+def matrix_of(comparisons: list[Comparison]) -> Matrix:
+    """Rows are ordered by the most time that any run lost on them."""
+    base, *names = column_names(comparisons)
+    sides = [comparisons[0].base, *(comparison.new for comparison in comparisons)]
+    costs = pd.concat(map(_costs, sides), axis="columns", keys=[base, *names])
+    matched = [comparison.cases.set_index("case") for comparison in comparisons]
+    ratios, lost = (
+        pd.concat([cases[column] for cases in matched], axis="columns", keys=names) for column in ("ratio", "lost")
+    )
+    order = lost.max(axis="columns").reindex(costs.index).sort_values(ascending=False, kind="stable").index
+    costs, ratios = (table.reindex(order).rename_axis("case").reset_index() for table in (costs, ratios))
+    return Matrix(comparisons, costs, ratios, _sentence(base, dict(zip(names, comparisons, strict=True))))
+
+
+def _costs(side: Side) -> pd.Series:
+    cases = side.run.cases
+    return cases[~cases["case"].str.startswith(UNKNOWN)].set_index("case")["cost"]
+
+
+def _sentence(base: str, comparisons: dict[str, Comparison]) -> str:
+    ratios = {name: ratio for name, comparison in comparisons.items() if (ratio := comparison.geomean_ratio)}
+    if not ratios:
+        return f"None of the {len(comparisons)} runs has a time that can be compared with {base}."
+    ordered = sorted(ratios, key=lambda name: -ratios[name])
+    ends = []
+    for name in dict.fromkeys([ordered[0], ordered[-1]]):
+        verdicts = comparisons[name].verdicts
+        sure = verdicts["slower"] or verdicts["faster"] or not verdicts["inconclusive"]
+        ends.append(f"{wording.speed(ratios[name])} ({name}{'' if sure else ', unconfirmed'})")
+    span = f"range from {ends[0]} to {ends[1]}" if len(ends) > 1 else f"give {ends[0]}"
+    return f"Against {base}, {counted(len(comparisons), 'run')} {span} in the geometric mean of their matched cases."

@@ -1,0 +1,101 @@
+"""One side of a comparison: a run, or several runs that repeat the same work."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.kinds import kind_named
+from rocmtrack.kinds.base import Kind
+from rocmtrack.model import Run
+
+COMPARISON_KIND = "compare"
+
+
+@dataclass
+class Side:
+    """`runs` are newest first, and `run` stands for them all. `launches` sums up the samples of each measured case."""
+
+    runs: Sequence[Run]
+    run: Run
+    launches: pd.DataFrame
+
+
+def gpu_of(params: Mapping[str, str]) -> str:
+    """What must be equal for two times to come from the same kind of GPU. Empty when it is not known."""
+    cus = params.get("gpu.cus")
+    return " ".join(filter(None, [params.get("gpu.arch"), cus and f"{cus} CUs"]))
+
+
+def common_kind(runs: Sequence[Run]) -> Kind:
+    """The kind that aligns and explains these runs: the last one's, or none in particular beside own timings."""
+    if logged := next((run for run in runs if run.kind == COMPARISON_KIND), None):
+        raise RocmtrackError(f"{logged.name} is itself a comparison. Name the runs that it compared.")
+    by_family = {kind_named(run.kind).family: run for run in runs}
+    own_timings = by_family.pop(Kind.family, None)
+    if len(by_family) > 1:
+        first, second, *_ = (f"{run.name} ({run.kind})" for run in by_family.values())
+        raise RocmtrackError(
+            f"{first} and {second} are different kinds of run, whose cases never match. "
+            "Compare two of one kind, or a capture with a validation."
+        )
+    return Kind() if own_timings else kind_named(runs[-1].kind)
+
+
+def aligned_sides(groups: Sequence[Sequence[Run]]) -> tuple[Kind, list[Side]]:
+    runs = [run for group in groups for run in group]
+    kind = common_kind(runs)
+    aligned = iter(kind.align(runs))
+    return kind, [_side([next(aligned) for _ in group]) for group in groups]
+
+
+def samples_of(run: Run) -> pd.DataFrame:
+    """`case`, `cost` and `cost_unit` of each launch. Only what was measured is a sample."""
+    cases = run.cases[["case", "cost", "cost_unit"]]
+    measured = cases[(run.cases["basis"] == "measured") & cases["cost"].notna()]
+    if len(measured) and len(listed := run.tables.get("samples", ())):
+        repeated = pd.DataFrame(listed)[["case", "cost"]].astype({"case": "str", "cost": "float64"})
+        both = measured.merge(repeated, on="case", how="left", suffixes=("_alone", ""), indicator="listed")
+        measured = both.assign(cost=both["cost"].where(both["listed"] == "both", both["cost_alone"]))[list(cases)]
+    return measured[measured["cost"].between(0, np.inf, inclusive="neither")]
+
+
+def _side(runs: Sequence[Run]) -> Side:
+    runs = sorted(runs, key=lambda run: -run.started)
+    samples = pd.concat(map(samples_of, runs), ignore_index=True)
+    run = runs[0]
+    if len(runs) > 1:
+        cases = _best_rows(runs)
+        samples = samples.merge(cases[["case", "cost_unit"]])
+        run = _pooled(runs, cases, samples)
+    logs = np.log(samples["cost"]).groupby(samples["case"], sort=False)
+    return Side(runs, run, logs.agg(samples="size", mean="mean", variance="var"))
+
+
+def _best_rows(runs: Sequence[Run]) -> pd.DataFrame:
+    """For each case its newest row, unless that lacks a measurement which an older one has. A failure stays."""
+    cases = pd.concat([run.cases for run in runs], ignore_index=True)
+    cases["status"] = cases["status"].mask(cases["case"].isin(cases["case"][cases["status"] == "failed"]), "failed")
+    weakness = 2 * cases["cost"].isna() + (cases["basis"] != "measured")
+    return cases.loc[weakness.sort_values(kind="stable").index].drop_duplicates("case", ignore_index=True)
+
+
+def _pooled(runs: Sequence[Run], cases: pd.DataFrame, samples: pd.DataFrame) -> Run:
+    if len(gpus := {gpu_of(run.params) for run in runs} - {""}) > 1:
+        raise RocmtrackError(
+            f"The runs of one side are repeats, but these ran on {' and '.join(sorted(gpus))}. "
+            "Narrow the list or the filter to one GPU, or give each GPU as a side of its own."
+        )
+    medians = samples.groupby("case")["cost"].median().reindex(cases["case"]).to_numpy()
+    scale = (medians / cases["cost"]).fillna(1)
+    cases = cases.assign(**{name: cases[name] * scale for name in ("cost", "time_us", "total_us")})
+    params = {
+        name: " | ".join(sorted({run.params[name] for run in runs if name in run.params}))
+        for name in {name for run in runs for name in run.params}
+    }
+    metrics = pd.DataFrame([run.metrics for run in runs]).median().to_dict()
+    status = next((run.status for run in runs if run.status != "ok"), "ok")
+    name = f"{runs[0].name} and {len(runs) - 1} more"
+    return replace(runs[0], cases=cases, params=params, metrics=metrics, status=status, name=name)

@@ -1,0 +1,53 @@
+"""From what a user names as one side of a comparison to its runs."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rocmtrack.comparison.sides import COMPARISON_KIND
+from rocmtrack.errors import RocmtrackError, StoreError
+from rocmtrack.jobs import browsing
+from rocmtrack.jobs.browsing import Source
+from rocmtrack.model import Run
+from rocmtrack.tracking import loading
+from rocmtrack.tracking.settings import tracking_uri
+from rocmtrack.tracking.store import store_at
+
+Sources = Source | Iterable[Source]
+
+_FILTER = re.compile(r"\s*(params?|tags?|metrics?|attributes?|datasets?)\..*([=<>]|\s(i?like|is|in)\b)", re.IGNORECASE)
+
+
+def runs_of(side: Sources) -> list[Run]:
+    """A run, a path, several of them (a list, or text with commas), or an MLflow filter. Each run counts once."""
+    if isinstance(side, str) and not browsing.is_path(side):
+        runs = _filtered(side) if _FILTER.match(side) else _named(side)
+    else:
+        runs = [browsing.load(side)] if isinstance(side, Source) else [run for one in side for run in runs_of(one)]
+    if not runs:
+        raise RocmtrackError("A side of the comparison is an empty list. Give at least one run.")
+    return _distinct(runs)
+
+
+def _filtered(condition: str) -> list[Run]:
+    found = [run for run in browsing.listed(filter=condition) if run.kind != COMPARISON_KIND]
+    if not found:
+        raise RocmtrackError(f"No run meets the filter {condition}. Try it with `rocmtrack list --filter`.")
+    return [loading.load(store_at(tracking_uri()), run) for run in found]
+
+
+def _named(text: str) -> list[Run]:
+    """A name may hold commas itself, so it is tried whole before it is taken for a list."""
+    parts = [part.strip() for part in text.split(",") if part.strip()]
+    if len(parts) > 1 and all(map(browsing.is_path, parts)):
+        return list(map(browsing.load, parts))
+    try:
+        return [browsing.load(text)]
+    except RocmtrackError as error:
+        if len(parts) < 2 or isinstance(error, StoreError):
+            raise
+    return list(map(browsing.load, parts))
+
+
+def _distinct(runs: Sequence[Run]) -> list[Run]:
+    """A run that is named twice would pass for two launches that agree."""
+    return list({run.run_id or run.params.get("input.path") or id(run): run for run in runs}.values())
