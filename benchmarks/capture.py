@@ -10,7 +10,7 @@ from benchmarks.harness import Bench, Row, Timing, api, cli, mlflow_run, python
 
 BARE_LOOP = r"""
 import re, sys
-pattern = re.compile(r"MIOpen\(HIP\).*?: Info \[\w+\] (FW|BWD|BWrW) Chosen Algorithm: (.+) , (\d+), (\S+)")
+pattern = re.compile(r"Chosen Algorithm: (.+) , (\d+), (\S+)")
 with open(sys.argv[1]) as log:
     print(sum(1 for line in log if pattern.search(line)))
 """

@@ -93,9 +93,7 @@ class LogReader(dict[str, Action | None]):
         if self._cached_characters > _CACHED_CHARACTERS:
             self._cached_characters = 0
             self.clear()
-        if (header := log_lines.CLOCKED_HEADER.search(block)) and not header[0].endswith(("P): ", "L): ")):
-            block = log_lines.CLOCKED_HEADER.sub("MIOpen(HIP): ", block)  # clock readings make every line distinct
-        for action in filter(None, map(self.__getitem__, block.split("\n"))):
+        for action in filter(None, map(self.__getitem__, log_lines.without_clocks(block).split("\n"))):
             action()
 
     def close(self) -> None:
@@ -109,14 +107,17 @@ class LogReader(dict[str, Action | None]):
         if category:
             self.categories.add(category)
             self.tally.detailed |= category == "Info2"
-        action = None
-        if event:
-            method, *arguments = event
-            stream = self._stream(prefix if marker else "")
-            owners = (stream,) if method.__qualname__.startswith("Stream") else (self, stream)
-            action = partial(method, *owners, *arguments)
-        self[line] = action
+        self[line] = action = self._action(self._stream(prefix if marker else ""), *event) if event else None
         return action
+
+    def _action(self, stream: Stream, method: Callable[..., None], *arguments: Any) -> Action | None:
+        if method is Stream.called:
+            return partial(stream.called, stream.calls_of(*arguments))
+        if method is LogReader.learn and "miopen.find_mode" not in arguments[0]:
+            self.learn(stream, *arguments)  # once is enough, and the device's name comes with every call
+            return None
+        owners = (stream,) if method.__qualname__.startswith("Stream") else (self, stream)
+        return partial(method, *owners, *arguments)
 
     def _stream(self, prefix: str) -> Stream:
         name = f"{self._source} {log_lines.stream_of(prefix)}".strip()

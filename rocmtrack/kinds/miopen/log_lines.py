@@ -16,6 +16,8 @@ BARE_COMMAND = re.compile(r"(?P<function>miopen\w+): (?:\./bin/)?MIOpenDriver(?:
 LOGGED_COMMAND = re.compile(r"(?:\S*MIOpenDriver(?:\.exe)? )?(.*)")
 
 _TIMESTAMP = re.compile(r"\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.,\d]*Z?\]? ?|\[ *\d+\.\d+\] ?")
+_LEADING_TIMESTAMP = re.compile(rf"\n(?:{_TIMESTAMP.pattern})")
+_OWN_CLOCKS = re.compile(r"\(HIP\)[ \d][ \d.]*+(?:\([^)\n]*+\))?: ")
 _RANK = r"\[[A-Za-z ]*\d+(?:,\d+)?\](?:<std\w+>)?:? ?| *\d+: |\(\w+ pid=\d+[^)]*\) "  # torchrun, MPI, srun, Ray
 _PREFIX = re.compile(rf"(?:{_RANK}|[\w.-]+: |[\w.-]+ +\| )*(?:(?:[\w.-]+ )?\d{{1,7}} )?")
 _LEADING_RANK, _TRAILING_THREAD = re.compile(_RANK), re.compile(r"(?<![\d:.,])\d{1,7} $")
@@ -30,6 +32,13 @@ def stream_of(prefix: str) -> str:
         parts = (_LEADING_RANK.match(prefix), _TRAILING_THREAD.search(prefix))
         prefix = "".join(part[0] for part in parts if part)
     return prefix.strip()
+
+
+def without_clocks(block: str) -> str:
+    """Timestamps and elapsed times make every line distinct. A look at the block's start tells whether it has any."""
+    if _OWN_CLOCKS.search(block, 0, 4000):
+        block = _OWN_CLOCKS.sub("(HIP): ", block)
+    return _LEADING_TIMESTAMP.sub("\n", block) if _LEADING_TIMESTAMP.search(block, 0, 4000) else block
 
 
 def only_miopen(block: str) -> str:

@@ -3,7 +3,7 @@
 MIOpen's lines make sense only in order: the `Chosen` line names no problem, and the command before it no solver.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -64,10 +64,19 @@ class _Find:
         self.listed: dict[float, Rival] = {}
 
 
+class Calls:
+    """A counter that the lines of one problem hold on to: hashing the problem for each call would cost more."""
+
+    __slots__ = ("count", "work")
+
+    def __init__(self, work: Work) -> None:
+        self.work, self.count = work, 0
+
+
 class Stream:
     def __init__(self, name: str, tally: Tally) -> None:
         self.name, self.tally = name, tally
-        self.calls: defaultdict[Work, int] = defaultdict(int)
+        self._calls: dict[Work, Calls] = {}
         self.unplaced_calls: Counter[tuple[int, str | None]] = Counter()  # by direction and solver
         self.may_estimate: bool | None = None
         self._find: _Find | None = None
@@ -76,6 +85,13 @@ class Stream:
         self._running: Work | None = None
         self._unnamed_call: int | None = None
         self._solvers: dict[Work, str] = {}
+
+    @property
+    def calls(self) -> dict[Work, int]:
+        return {work: calls.count for work, calls in self._calls.items()}
+
+    def calls_of(self, work: Work) -> Calls:
+        return self._calls.setdefault(work, Calls(work))
 
     def find_command(self, problem: Problem) -> None:
         self.close(finished=True)
@@ -115,7 +131,7 @@ class Stream:
             letter = {BACKWARD_DATA: "B", BACKWARD_WEIGHTS: "W"}.get(direction, "")
             if problem := from_network_config(text, letter):
                 self.unplaced_calls[direction, None] -= 1
-                self.called(problem)
+                self.called(self.calls_of(problem))
                 self._command, self._running = None, problem
         elif self._find and (problem := from_network_config(text)):
             self.db_key(problem)
@@ -137,11 +153,12 @@ class Stream:
             return "estimated"
         return "cached" if find.started and not find.benchmarked else "unknown"
 
-    def called(self, work: Work) -> None:
+    def called(self, calls: Calls) -> None:
         if self._find or self._unplaced:
-            self._settle(work)
-        self.calls[work] += 1
-        self._command, self._unnamed_call = work, None
+            self._settle(calls.work)
+        calls.count += 1
+        self._command = calls.work
+        self._unnamed_call = None
 
     def executed(self, direction: int) -> None:
         self._running, self._command = self._command, None
