@@ -6,6 +6,7 @@ dependencies:
   - matplotlib>=3.8
   - mlflow>=3.19
   - numpy>=1.26
+  - orjson
   - pandas>=3
   - platformdirs
   - pyarrow>=17

@@ -109,13 +109,14 @@ def run_workload(
     stderr: int | None = None,
     cwd: Path | None = None,
     transcript: Path | None = None,
+    merge_output: bool = True,
 ) -> Outcome:
     """Run the user's program, or a tool around it, undisturbed: its input, output and signals pass through.
 
-    With `transcript`, both outputs are also appended to that file, and reach the user on stderr.
+    With `transcript`, stderr is also appended to that file. Unless `merge_output` is false, stdout joins it.
     """
     if transcript:
-        stdout, stderr = subprocess.PIPE, subprocess.STDOUT
+        stdout, stderr = (subprocess.PIPE, subprocess.STDOUT) if merge_output else (stdout, subprocess.PIPE)
     child = start(command, env, stdout=stdout, stderr=stderr, cwd=cwd, close_fds=False)
     received = []
 
@@ -125,7 +126,7 @@ def run_workload(
         if number != signal.SIGINT or not _in_terminal_foreground():
             child.send_signal(number)
 
-    copier = threading.Thread(target=_copy_output, args=(child.stdout, transcript), daemon=True)
+    copier = threading.Thread(target=_copy_output, args=(child.stdout or child.stderr, transcript), daemon=True)
     with handling([*_STOP_SIGNALS, *_USER_SIGNALS], forward):
         if transcript:
             copier.start()

@@ -57,9 +57,8 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
     for name in arguments[:1] if arguments and arguments[0] in _COMMANDS else _COMMANDS:
         module = f"{__name__}.{name}_command"
         if find_spec(module):
-            app.command(name, context_settings={"allow_interspersed_args": name not in _WRAPPERS})(
-                import_module(module).command
-            )
+            found, parsing = import_module(module), {"allow_interspersed_args": name not in _WRAPPERS}
+            app.command(name, cls=getattr(found, "Command", None), context_settings=parsing)(found.command)
     return app
 
 

@@ -9,31 +9,36 @@ from typing import Any
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
 from rocmtrack.jobs.recording import complete
-from rocmtrack.kinds import all_kinds
+from rocmtrack.kinds import all_kinds, kind_named
 from rocmtrack.kinds.base import Kind
 from rocmtrack.machine.described import described_params, describes_machine
 from rocmtrack.model import Run
 
-_MOST_FILES = 20_000
+_MOST_FILES = 500_000
 
 
-def read(paths: Sequence[Path], settings: Mapping[str, str] | None = None, **options: Any) -> Run:
-    """One run of all `paths`, logged nowhere. Saved output of rocminfo or an smi tool among them gives the machine."""
+def read(
+    paths: Sequence[Path], settings: Mapping[str, str] | None = None, kind: str | None = None, **options: Any
+) -> Run:
+    """One run of all `paths`, logged nowhere. Saved output of rocminfo or an smi tool among them gives the machine.
+
+    With `kind`, that kind gets all paths without being asked whether it knows them.
+    """
     settings = settings or {}
     machine: dict[str, str] = {}
     by_kind: dict[Kind, list[Path]] = {}
-    for path, kind in (found for given in dict.fromkeys(paths) for found in _recognised(given)):
-        if kind:
-            by_kind.setdefault(kind, []).append(path)
+    for path, reader in (found for given in dict.fromkeys(paths) for found in _recognised(given, kind)):
+        if reader:
+            by_kind.setdefault(reader, []).append(path)
         else:
             machine |= {name: str(value) for name, value in described_params(path).items() if value is not None}
     if len(by_kind) > 1:
         examples = " and ".join(f"{files[0]} ({kind.name})" for kind, files in by_kind.items())
         raise RocmtrackError(f"{examples} make no one run. Name the files of one kind.")
-    kind, files = next(iter(by_kind.items()), (Kind(), []))
+    reader, files = next(iter(by_kind.items()), (Kind(), []))
     options = {name: value for name, value in options.items() if value is not None}
-    refuse_unknown(options, kind, kind.read)
-    run = kind.read(files, {**machine, **settings}, **options) if files else Run("machine")
+    refuse_unknown(options, reader, reader.read)
+    run = reader.read(files, {**machine, **settings}, **options) if files else Run("machine")
     run.params = machine | run.params
     run.log_params({"input.path": os.path.commonpath([path.absolute() for path in paths])})
     return complete(run, settings)
@@ -61,12 +66,14 @@ def kind_of(path: Path) -> Kind:
     return next((kind for _, kind in _recognised(path) if kind), Kind())
 
 
-def _recognised(path: Path) -> list[tuple[Path, Kind | None]]:
+def _recognised(path: Path, kind: str | None = None) -> list[tuple[Path, Kind | None]]:
     """What there is to read at `path`. A machine's description has no kind."""
     if not path.exists():
         raise RocmtrackError(f"{path}: no such file or folder. Check the path.")
     if not (path.is_file() or path.is_dir()):
         raise RocmtrackError(f"{path}: is a pipe or a device, and inputs are read more than once. Save it to a file.")
+    if kind:
+        return [(path, kind_named(kind))]
     found = list(_recognise(path)) or [item for file in files_in(path) for item in _recognise(file)]
     if not found:
         state = "is empty" if path.is_file() and not text.head(path).strip() else "holds nothing that rocmtrack knows"
