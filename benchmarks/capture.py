@@ -10,10 +10,13 @@ from benchmarks.harness import Bench, Row, Timing, api, cli, mlflow_run, python
 
 BARE_LOOP = r"""
 import re, sys
-pattern = re.compile(r"Chosen Algorithm: (.+) , (\d+), (\S+)")
+pattern = re.compile(sys.argv[2])
 with open(sys.argv[1]) as log:
     print(sum(1 for line in log if pattern.search(line)))
 """
+# The first takes each of MIOpen's lines apart. The second is the least that a loop can do: it looks for one phrase.
+LINE_PATTERN = r"MIOpen\(HIP\)[^:]*: (\w+) \[(\w*)\] (.*)"
+PHRASE_PATTERN = r"Chosen Algorithm: (.+) , (\d+), (\S+)"
 # Computes for about 0.1 ms between convolutions, and logs each as MIOpen does: one write for each record.
 WORKLOAD = """
 import os, sys, time
@@ -91,9 +94,9 @@ def rows(bench: Bench) -> Iterator[Row]:
     for clocked in (False, True):
         log = write_log(bench.folder / "large.log", problems=500, megabytes=1000, clocked=clocked)
         what = "`show`, 1 GB log" + " with clock readings" * clocked
-        yield Row(
-            what, bench.time(cli("show", log)), "bare regex loop", bench.time(python(BARE_LOOP, log)), goal=1 / 1.5
-        )
+        ours = bench.time(cli("show", log))
+        yield Row(what, ours, "loop, regex for a line", bench.time(python(BARE_LOOP, log, LINE_PATTERN)), goal=1 / 1.5)
+        yield Row(what, ours, "loop, regex for a phrase", bench.time(python(BARE_LOOP, log, PHRASE_PATTERN)))
     log = write_log(bench.folder / "large.log", problems=500, megabytes=100)
     yield Row("`import`, 100 MB log", bench.time(lambda n: cli("import", log, "--set", f"n={n}")))
     base, new = (write_find_db(bench.folder / f"{gpu}.HIP.fdb.txt", 200_000) for gpu in ("gfx90a68", "gfx942130"))

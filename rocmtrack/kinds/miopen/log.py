@@ -101,6 +101,8 @@ class LogReader(dict[str, Action | None]):
             stream.close()
 
     def __missing__(self, line: str) -> Action | None:
+        if "MIOpen" not in line and "Convolution" not in line:
+            return None  # the workload's own lines seldom repeat, and are not worth remembering
         self._cached_characters += len(line) + 200
         prefix, marker, rest = line.partition("MIOpen(")
         category, event = _record_event(rest) if marker else _bare_event(line)
