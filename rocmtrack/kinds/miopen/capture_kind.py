@@ -22,7 +22,7 @@ class CaptureKind(MiopenKind):
     view_columns = ("params.miopen.version", "metrics.time/total_us", "metrics.cases/naive")
 
     def recognises(self, path: Path, head: str) -> bool:
-        if not head or "\0" in head[:100]:
+        if not head or head.count("\0", 0, 1000) > 8:  # a folder, or a binary file
             return False
         # A training log can run for megabytes before its first convolution.
         blocks = (block for block in text.text_blocks(path) if "MIOpen" in block)
