@@ -21,11 +21,13 @@ _HOMES = {
     "import_": "jobs.importing",
     "load": "jobs.browsing",
     "log": "jobs.timings",
+    "pin": "jobs.baselines",
     "profile": "jobs.profiling",
     "retune": "jobs.retuning",
     "runs": "jobs.browsing",
     "sweep": "jobs.sweeping",
     "sync": "jobs.syncing",
+    "unpin": "jobs.baselines",
     "validate": "jobs.validating",
 }
 __all__ = list(_HOMES)

@@ -153,8 +153,12 @@ def run_tool(
     timeout: float | None = None,
     cwd: Path | None = None,
     merge_output: bool = False,
+    on_start: "Callable[[subprocess.Popen[bytes]], object] | None" = None,
 ) -> Outcome:
-    """Run a tool for its output. Past `timeout` seconds, or on Ctrl-C, it is killed with all that it started."""
+    """Run a tool for its output. Past `timeout` seconds, or on Ctrl-C, it is killed with all that it started.
+
+    Other threads never see Ctrl-C: `on_start` hands them the child, for `kill_group`.
+    """
     # Files, unlike pipes, never block on a grandchild that outlives the tool.
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         outputs = {"stdout": stdout, "stderr": stdout if merge_output else stderr}
@@ -169,6 +173,8 @@ def run_tool(
         timer.daemon = True
         timer.start()
         try:
+            if on_start:
+                on_start(child)
             returncode = child.wait()
         except BaseException:
             kill_group(child)

@@ -68,6 +68,15 @@ def _recording(
 ) -> None: ...
 
 
+def _for_the_job(given: dict[str, Any]) -> dict[str, Any]:
+    adopt = runs_to_adopt.pop() if runs_to_adopt else None
+    return given | {"tags": pairs(given["tags"], "--tag"), "params": pairs(given["params"], "--set"), "adopt": adopt}
+
+
+# Hands a command `recording`: the options of a job, with `as_json` and `rows` among them.
+recording_options = with_options(_recording, "recording", _for_the_job)
+
+
 def records(command: Callable[..., "Run | Iterable[Run] | None"]) -> Function:
     """Give a command the options of a recording command, which it receives as `recording` and passes to its job.
 
@@ -77,8 +86,6 @@ def records(command: Callable[..., "Run | Iterable[Run] | None"]) -> Function:
     @functools.wraps(command)
     def printing(recording: dict[str, Any], **given: Any) -> None:
         as_json, rows = recording.pop("as_json"), recording.pop("rows")
-        recording |= {"tags": pairs(recording["tags"], "--tag"), "params": pairs(recording["params"], "--set")}
-        recording["adopt"] = runs_to_adopt.pop() if runs_to_adopt else None
         with stdout_to_stderr() if as_json else contextlib.nullcontext():
             result = command(recording=recording, **given)
         status = 0
@@ -87,7 +94,7 @@ def records(command: Callable[..., "Run | Iterable[Run] | None"]) -> Function:
             status = status or run.exit_status
         raise typer.Exit(status)
 
-    return with_options(_recording, "recording")(printing)
+    return recording_options(printing)
 
 
 @contextlib.contextmanager

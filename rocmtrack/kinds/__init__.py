@@ -14,6 +14,7 @@ _KINDS = {
     "retune": ("tensile", "RetuneKind"),
     "validate": ("miopen", "ValidateKind"),
     "capture": ("miopen", "CaptureKind"),
+    "compare": ("comparisons", "CompareKind"),
 }
 
 
