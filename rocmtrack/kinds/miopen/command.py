@@ -1,7 +1,7 @@
 """MIOpenDriver's arguments, read as the driver reads them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,7 +18,13 @@ _SHORT_FLAGS = dict(
     &:tuning_policy d:in_data e:weights a:in_bias D:dout_data C:verification_cache
     """.split()  # noqa: SIM905
 )
+_SPELLINGS = {name: f"-{letter}" for letter, name in _SHORT_FLAGS.items() if letter.isalpha()}
 _LONG_FLAGS = {*_SHORT_FLAGS.values(), "gpubuffer_check", "use_hip_graph"}
+# The order in which the library logs the flags of batch norm and pooling. Other flags follow by name.
+_OPERATION_ORDER = {
+    flag: place
+    for place, flag in enumerate("-M --input -n -c -D -H -W -y -x -p -q -u -v -m --forw -F -b -s -r".split())  # noqa: SIM905
+}
 # Flags that change the work, with the value at which they do not.
 _EXTRA_FLAGS = {
     "tensor_vect": "0",
@@ -78,13 +84,19 @@ def parse(words: Sequence[str]) -> Command:
         raise CommandError(f"{flags[-1]} has no value")
     pairs = list(zip(flags[::2], flags[1::2], strict=True))
     if not name.startswith("conv"):
-        kept = tuple(word for pair in pairs if pair[0] not in _MEASURING_FLAGS for word in pair)
+        ordered = sorted(dict(pairs).items(), key=lambda pair: (_OPERATION_ORDER.get(pair[0], 99), pair[0]))
+        kept = tuple(word for pair in ordered if pair[0] not in _MEASURING_FLAGS for word in pair)
         options = {_MEASURING_FLAGS[flag]: value for flag, value in pairs if flag in _MEASURING_FLAGS}
         return Command((Operation(name, kept),), options)
     if name not in _DTYPES:
         raise CommandError(f"{name} is not one of {', '.join(_DTYPES)}")
     options = {_long_name(flag): value for flag, value in pairs}
     return Command(_take_problems(_DTYPES[name], options), options)
+
+
+def option_words(options: Mapping[str, str]) -> list[str]:
+    """A command's `options` as the driver's arguments."""
+    return [word for name, value in options.items() for word in (_SPELLINGS.get(name, f"--{name}"), value)]
 
 
 def _long_name(flag: str) -> str:
@@ -155,6 +167,8 @@ def check_shape(problem: Problem) -> None:
     """Refuse what no GPU could run. The library's own lines need no such check."""
     if problem.c % problem.groups or problem.k % problem.groups:
         raise CommandError(f"-c {problem.c} and -k {problem.k} must divide by -g {problem.groups}")
+    if min(problem.output) < 1 and problem.transposed:
+        raise CommandError("the padding leaves no output")
     if min(problem.output) < 1:
         raise CommandError("the filter is larger than the padded input")
 

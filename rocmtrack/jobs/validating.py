@@ -1,0 +1,227 @@
+"""Running a list of MIOpen's problems, with verdicts and times."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Unpack
+
+from rocmtrack import process
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.jobs import validation_inputs as inputs
+from rocmtrack.jobs.recording import Job, RecordOptions, default_name
+from rocmtrack.jobs.watching import Watch
+from rocmtrack.kinds.miopen import ValidateKind
+from rocmtrack.kinds.miopen.validation import launching
+from rocmtrack.kinds.miopen.validation.driver import Driver
+from rocmtrack.kinds.miopen.validation.engine import Engine
+from rocmtrack.kinds.miopen.validation.journal import Journal, read_journal
+from rocmtrack.kinds.miopen.validation.junit import junit_xml
+from rocmtrack.kinds.miopen.validation.plan import Plan
+from rocmtrack.kinds.miopen.validation.result import Result
+from rocmtrack.kinds.miopen.validation.script_replay import ScriptReplay
+from rocmtrack.kinds.miopen.validation.torch_replay import TorchReplay
+from rocmtrack.machine import probe, software
+from rocmtrack.model import Finding, Run, counted
+from rocmtrack.progress import progress, say
+from rocmtrack.tracking.settings import home
+
+JOURNAL = "validation.jsonl"
+
+
+def validate(
+    source: Run | str | Path | None = None,
+    *,
+    cmd: str | Sequence[str] = (),
+    driver: str | Path | None = None,
+    replay: str | Path | None = None,
+    python: str | Path | None = None,
+    cpu: bool = False,
+    repeats: int = 5,
+    iterations: int | None = None,
+    verify: bool = True,
+    timeout: float = 600,
+    top: int | None = None,
+    dtype: str | Sequence[str] = (),
+    direction: str | Sequence[str] = (),
+    devices: str | Sequence[int] = (),
+    resume: bool = False,
+    until_clear: Run | str | Path | None = None,
+    max_repeats: int = 20,
+    junit: str | Path | None = None,
+    keep_output: bool = False,
+    **options: Unpack[RecordOptions],
+) -> Run:
+    """Run each distinct problem of a command list, a log, a run or `cmd`, and record the verdicts and times.
+
+    The problems go through MIOpenDriver, or through `replay`: "torch" or the path of a script. The other arguments
+    are the options of `rocmtrack validate`. The run's status is "ok" only if no case failed and no line was broken.
+    """
+    counts = {"repeats": repeats, "max-repeats": max_repeats, "iterations": iterations, "top": top, "timeout": timeout}
+    for name, count in counts.items():
+        if count is not None and not 0 < count < 1e9:
+            raise RocmtrackError(f"--{name} must be above 0 and below a billion, not {count}.")
+    plan, workload = inputs.read_plan(source, _several(cmd))
+    plan.select(_several(dtype), _several(direction), top)
+    _require_cases(plan, source)
+    gpus, env = _device_numbers(devices), process.environment()
+    launching.check_devices(gpus, env)
+    engine = _engine(driver, replay, python, cpu, keep_output)
+    engine.timeout, engine.verify, engine.iterations = timeout, verify, iterations
+    engine.prepare(plan)
+    _require_cases(plan, source)
+    plan.params |= {"validate.engine": engine.name} | ({"validate.devices": ",".join(map(str, gpus))} if gpus else {})
+    report = _writable(Path(junit), source) if junit else None
+    is_clear = _clearness(until_clear) if until_clear is not None else None
+    for place, why in plan.broken[:20]:
+        say(f"{place} is skipped: {why}")
+
+    with Job("validate", workload, **options) as job:
+        unfinished = _Unfinished(plan, engine, env)
+        earlier = unfinished.results(plan) if resume else []
+        journal = Journal([job.folder / JOURNAL, unfinished.new_path(job.uid)], plan)
+        journal.add(earlier)
+        environments = {
+            str(gpu) if gpus else None: launching.on_devices([gpu][: len(gpus)], env) for gpu in gpus or [0]
+        }
+
+        def launch(numbers: range) -> None:
+            total = sum(len(launching.pending(plan.cases, journal.results, number)) for number in numbers)
+            with progress(f"Validating {counted(len(plan.cases), 'case')}", total) as advance:
+                for number in numbers:
+                    cases = launching.pending(plan.cases, journal.results, number)
+                    launching.launch_list(engine, cases, number, environments, journal, advance)
+
+        def so_far() -> Run:
+            job.wait_for_libraries()
+            return ValidateKind().read([job.folder / JOURNAL], job.settings)
+
+        launches, interrupted = repeats if engine.times else 1, False
+        with Watch(job, engine.program, launching.on_devices(gpus, env), sample=not cpu) as watch:
+            job.warm_up()
+            try:
+                with process.stop_signals_interrupt():
+                    launch(range(1, launches + 1))
+                    while is_clear and engine.times and launches < max_repeats and not is_clear(so_far()):
+                        launches += 1
+                        launch(range(launches, launches + 1))
+            except KeyboardInterrupt:
+                interrupted = True
+            except RocmtrackError:
+                if not journal.results:  # nothing ran, so there is nothing for `sync` or `--resume` to find
+                    (job.folder / JOURNAL).unlink()
+                    unfinished.forget()
+                raise
+        run = so_far()
+        _describe(run, watch, workload, launches)
+        if interrupted:
+            run.status = "killed"
+            run.find("interrupted", "The validation was interrupted. The same command with --resume continues it.")
+        elif is_clear and not is_clear(run):
+            run.find("not_clear", f"The comparison is still open after {counted(launches, 'launch', 'launches')}.")
+        if report:
+            report.write_text(job.secrets.mask(junit_xml(run)), encoding="utf-8")
+        run = job.finish(run)
+        if not interrupted:
+            unfinished.forget()
+        return run
+
+
+def _several(given: str | Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given
+
+
+def _device_numbers(devices: str | Sequence[int]) -> list[int]:
+    words = devices.replace(",", " ").split() if isinstance(devices, str) else list(map(str, devices))
+    if not all(map(str.isdecimal, words)):
+        raise RocmtrackError(f"--devices takes GPU numbers such as 0,1,2, not {devices!r}.")
+    return list(dict.fromkeys(map(int, words)))
+
+
+def _require_cases(plan: Plan, source: Run | str | Path | None) -> None:
+    if not plan.cases:
+        causes = [f"{place.capitalize()}: {why}." for place, why in plan.broken[:5]]
+        causes += [finding.message for finding in plan.findings]
+        raise RocmtrackError(
+            f"{getattr(source, 'name', source) or '--cmd'}: holds nothing to run. {' '.join([*causes, ''])}"
+            "A command looks like `MIOpenDriver convfp16 -n 8 -c 64 -H 28 -W 28 -k 64 -F 1`."
+        )
+
+
+def _engine(
+    driver: str | Path | None, replay: str | Path | None, python: str | Path | None, cpu: bool, keep_output: bool
+) -> Engine:
+    if cpu and replay != "torch":
+        raise RocmtrackError("--cpu applies to --replay torch alone. Add that, or leave it out.")
+    if replay and driver:
+        raise RocmtrackError("--driver and --replay are two ways to run a problem. Give one of them.")
+    if python and not replay:
+        raise RocmtrackError("--python applies to --replay alone. Add --replay torch, or leave it out.")
+    if replay == "torch":
+        return TorchReplay(inputs.python_program(python), cpu)
+    if replay:
+        return ScriptReplay(inputs.script_program(replay, python), keep_output)
+    return Driver(inputs.driver_program(driver, process.environment()))
+
+
+def _writable(report: Path, source: Run | str | Path | None) -> Path:
+    """Checked before the work, not after it."""
+    if report.exists() and isinstance(source, str | Path) and Path(source).exists() and report.samefile(source):
+        raise RocmtrackError(f"--junit {report} would overwrite the input. Name another file.")
+    try:
+        report.parent.mkdir(parents=True, exist_ok=True)
+        report.write_text("")  # an earlier report must not pass for this one's
+    except OSError as error:
+        raise RocmtrackError(f"--junit {report}: cannot be written: {error.strerror}. Name another file.") from error
+    return report
+
+
+def _clearness(base: Run | str | Path) -> Callable[[Run], bool]:
+    from rocmtrack.comparison.repeating import is_clear
+    from rocmtrack.jobs.browsing import load
+
+    loaded = load(base)
+    return lambda new: is_clear(loaded, new)
+
+
+def _describe(run: Run, watch: Watch, workload: str, launches: int) -> None:
+    own = dict(run.params)
+    run.log_params({"workload.command": workload, "validate.repeats": launches})
+    watch.describe(run)
+    if own.get("replay.device") in ("cpu", "cuda"):  # the machine's AMD GPU and its ROCm, if any, took no part
+        foreign = ("gpu.", "rocm.", "hip.", "miopen.", "amdgpu.")
+        run.params = {name: value for name, value in run.params.items() if not name.startswith(foreign)} | own
+    if "source.run_id" in own:  # or it would take the capture's name
+        run.name = f"validate-{default_name(workload, run)}"
+
+
+class _Unfinished:
+    """The journals of interrupted validations of the same cases, run in the same way on the same kind of machine."""
+
+    def __init__(self, plan: Plan, engine: Engine, env: process.Environment) -> None:
+        variables = {name: value for name, value in software.variables(env).items() if "VISIBLE" not in name}
+        machine = [sorted({f"{gpu.arch} {gpu.cus}" for gpu in probe.kernel_gpus(env)}), software.versions({}, env)]
+        way = [engine.program, engine.verify, engine.iterations, getattr(engine, "cpu", False)]
+        identity = json.dumps([[(case.name, case.options) for case in plan.cases], way, variables, machine])
+        self._folder, self._key = home() / "resume", hashlib.sha256(identity.encode()).hexdigest()[:16]
+        self._earlier = sorted(self._folder.glob(f"{self._key}-*"), key=lambda path: path.stat().st_mtime_ns)
+
+    def results(self, plan: Plan) -> list[Result]:
+        if not self._earlier:
+            say("No interrupted validation has these cases, options and variables. Starting from the top.")
+            return []
+        results = read_journal(self._earlier[-1])[1]
+        host = self._earlier[-1].stem.split("-", 2)[2]
+        message = f"{counted(len(results), 'result')} came from an interrupted validation on {host}."
+        plan.findings.append(Finding("resumed", message))
+        return results
+
+    def new_path(self, uid: str) -> Path:
+        self._folder.mkdir(exist_ok=True)
+        self._own = self._folder / f"{self._key}-{uid}-{platform.node()}.jsonl"
+        return self._own
+
+    def forget(self) -> None:
+        for path in [*self._earlier, self._own]:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,87 @@
+"""From what the user named to a validation's plan, and to the engine that runs it."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.inputs import text
+from rocmtrack.jobs.reading import kind_of
+from rocmtrack.jobs.recording import WORKLOAD_TAG
+from rocmtrack.kinds.miopen.validation.lines import format_of
+from rocmtrack.kinds.miopen.validation.lists import read_lists
+from rocmtrack.kinds.miopen.validation.plan import Plan, plan_of_run
+from rocmtrack.machine.software import find_tool, rocm_root
+from rocmtrack.model import Run
+from rocmtrack.process import Environment
+
+
+def read_plan(source: Run | str | Path | None, commands: Sequence[str]) -> tuple[Plan, str]:
+    """The plan, and the name of its workload."""
+    if (source is None) == (not commands):
+        raise RocmtrackError("Name one thing to validate: a command list, a log, a run, or --cmd 'conv -n 8 ...'.")
+    if source is None:
+        plan = read_lists({"--cmd": text.plain("\n".join(commands)).split("\n")})
+        return plan, " ; ".join(case.name for case in plan.cases[:3])
+    if source == "-":
+        return read_lists({"stdin": text.plain(sys.stdin.read()).split("\n")}), "stdin"
+    if not isinstance(source, Run) and _is_list(path := Path(source)):
+        plan = read_lists({path.name: text.lines(path)})
+        plan.params["input.path"] = str(path.absolute())
+        return plan, path.name
+    from rocmtrack.jobs.browsing import load
+
+    run = load(source)
+    return plan_of_run(run), run.tags.get(WORKLOAD_TAG, run.name)
+
+
+def _is_list(path: Path) -> bool:
+    """A file that is nothing else is read as a list, however few commands it has: that gives the better message."""
+    if not path.is_file():
+        return False
+    if found := format_of(head := text.head(path)):
+        return found == "list"
+    return "\0" not in head and not _is_known(path)
+
+
+def _is_known(path: Path) -> bool:
+    try:
+        return bool(kind_of(path))
+    except RocmtrackError:
+        return False
+
+
+def driver_program(driver: str | Path | None, env: Environment) -> list[str]:
+    if driver:
+        folder = Path(driver).expanduser()
+        places = os.pathsep.join([str(folder), str(folder / "bin")])
+        return [shutil.which("MIOpenDriver", path=places) or _executable(driver, "--driver")]
+    if found := find_tool("MIOpenDriver", env):
+        return [found]
+    raise RocmtrackError(
+        f"MIOpenDriver is neither on PATH nor in {rocm_root(env) / 'bin'}. Name it with --driver, "
+        "or use --replay torch, which needs only PyTorch."
+    )
+
+
+def python_program(python: str | Path | None) -> list[str]:
+    return [_executable(python, "--python") if python else sys.executable]
+
+
+def script_program(script: str | Path, python: str | Path | None) -> list[str]:
+    path = Path(script).expanduser()
+    if path.suffix != ".py" and not python:
+        return [_executable(script, "--replay")]
+    if not path.is_file():
+        raise RocmtrackError(f"--replay {script}: no such file. Give `torch`, or the path of your script.")
+    return [*python_program(python), str(path.absolute())]
+
+
+def _executable(name: str | Path, option: str) -> str:
+    path = Path(name).expanduser()
+    if found := shutil.which(path.absolute() if path.is_file() else path):
+        return found
+    state = "is not executable (chmod +x it)" if path.is_file() else "no such program"
+    raise RocmtrackError(f"{option} {name}: {state}. Check the path.")

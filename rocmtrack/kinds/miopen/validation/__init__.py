@@ -1,0 +1,1 @@
+"""Running MIOpen's problems again, and reading command lists and driver output."""

@@ -1,0 +1,153 @@
+"""What MIOpenDriver prints. Its exit status says little: it is 0 after a failed verification and an unknown flag."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.inputs import text
+from rocmtrack.kinds.miopen.command import CommandError
+from rocmtrack.kinds.miopen.log import banner_facts
+from rocmtrack.kinds.miopen.log_lines import NUMBER
+from rocmtrack.kinds.miopen.problem import BACKWARD_DATA, BACKWARD_WEIGHTS, FORWARD, Problem
+from rocmtrack.kinds.miopen.validation.lines import CommandLine, named_command
+from rocmtrack.kinds.miopen.validation.plan import Case, Plan
+from rocmtrack.kinds.miopen.validation.result import OK, UNVERIFIED, Result
+
+_TIMING_NAMES = {FORWARD: "Forward", BACKWARD_DATA: "Backward Data", BACKWARD_WEIGHTS: "Backward Weights"}
+_VERDICT_NAMES = {
+    FORWARD: "Forward Convolution",
+    BACKWARD_DATA: "Backward Convolution (?:Data|Bias)",
+    BACKWARD_WEIGHTS: "Backward Convolution (?:Weights|Bias)",
+}
+_VERDICTS = {
+    direction: re.compile(rf"({name}) (Verifies|FAILED|Failed).*") for direction, name in _VERDICT_NAMES.items()
+}
+_TIME = re.compile(rf"GPU (?:Fused )?Kernel (Min |Avg )?Time ([^\n:]{{0,60}}?) ?Elapsed: ({NUMBER}) ms")
+_SOLVER = re.compile(r"MIOpen ([A-Za-z ]{7,16}) Conv\. Algorithm: -?\d+, Solution: \d+/(?!UNKNOWN)(\S+)")
+_FIGURE = rf"{NUMBER}|-?nan|-?inf"
+_FIGURES = re.compile(rf"(?:\((?:err=)?|: |error = )({_FIGURE})(?: [<>] ({_FIGURE}))?(?=[),]| ,|\s*$)")
+_OPERATION_PASSED = re.compile(r"^.*(?:[Vv]erifies (?:OK )?on|verification passed).*", re.MULTILINE)
+_OPERATION_FAILED = re.compile(r"^(?!.*MIOpen\().*(?:FAILED|Failed|too large).*", re.MULTILINE)
+_FAULT = re.compile(
+    r"(?:Memory access fault|HSA_STATUS_ERROR|GPU Hang|HW Exception|Segmentation fault|Aborted|terminate called"
+    r"|\b\w{1,40}\(\) FAILED, rc|(?:Input Flag|Long Name): \S+ Not Found|FAILED: Invalid Base|Incorrect BaseArg"
+    r"|Invalid group number|Int8 Backward Convolution is not supported|^Error: ).*",
+    re.MULTILINE,
+)
+_LIBRARY_ERROR = re.compile(r"(?:MIOpen Error|MIOpen\(\w+\): Error|what\(\):).*")
+
+
+def read_launch(cases: Sequence[Case], output: str, ending: str = "") -> list[Result]:
+    """A result for each case of one launch. `ending` says how the process ended, unless that was with status 0."""
+    results = [
+        _convolution(case.name, case.work.direction, output)
+        if isinstance(case.work, Problem)
+        else _operation(case.name, output)
+        for case in cases
+    ]
+    facts = banner_facts(output) if "MIOpen Driver: " in output else {}
+    for result in results:
+        result.output, result.facts = output, facts
+    faults = [match[0].strip() for match in _FAULT.finditer(output)]
+    if all(result.time_us or result.status == OK for result in results):  # said of int8 even when nobody asked
+        faults = [fault for fault in faults if not fault.startswith("Int8")]
+    if faults or ending:
+        cause = _LIBRARY_ERROR.search(output)
+        reason = "; ".join(filter(None, [ending, *faults[:1], cause and cause[0]]))
+        # A fault is laid on the directions that have no verdict. If all have one, none of them is to be trusted.
+        for result in [result for result in results if result.status == UNVERIFIED] or results:
+            result.fail(reason)
+        for result, case in zip(results, cases, strict=True):
+            phase = "Forward" if getattr(case.work, "direction", None) == FORWARD else "Backward"
+            if result.status == OK and f"Run{phase}GPU() FAILED" in output:  # the driver verifies all the same
+                result.fail(reason)
+    return results
+
+
+def _convolution(name: str, direction: int, output: str) -> Result:
+    timing = _TIMING_NAMES[direction]
+    result = Result(
+        name, solver=dict(_SOLVER.findall(output)).get(timing), time_us=_times(output).get(f"{timing} Conv.")
+    )
+    for verdict in _VERDICTS[direction].finditer(output):
+        if verdict[2] != "Verifies" or not verdict[1].endswith("Bias"):
+            _judge(result, verdict[0], verdict[2] == "Verifies")
+    return result
+
+
+def _operation(name: str, output: str) -> Result:
+    """A command that runs forward and backward is one case: its time is their sum, and each needs its verdict."""
+    times = _times(output)
+    result = Result(name, time_us=sum(times.values()) or None)
+    passed = _OPERATION_PASSED.findall(output)
+    timed = {word for label in times for word in ("Forward", "Backward") if word in label}
+    if len(timed) < 2 or all(any(word in line for line in passed) for word in timed):
+        for line in passed:
+            _judge(result, line, True)
+    for line in _OPERATION_FAILED.findall(output):
+        _judge(result, line, False)
+    return result
+
+
+def _times(output: str) -> dict[str, float]:
+    """Microseconds by what was timed: the mean, where the driver prints a minimum too."""
+    found = sorted(_TIME.findall(output), key=lambda time: time[0] != "Min ")
+    return {
+        label.replace("Backwards", "Backward"): round(float(ms) * 1000, 6) for _, label, ms in found if float(ms) > 0
+    }
+
+
+def _judge(result: Result, line: str, passed: bool) -> None:
+    if (figures := _FIGURES.search(line)) and not float(figures[1]) < (result.error or 0):
+        result.error, result.tolerance = float(figures[1]), float(figures[2]) if figures[2] else None
+    if not passed:
+        result.fail(line.strip())
+    elif result.status == UNVERIFIED:
+        result.status = OK
+
+
+def read_saved_output(paths: Sequence[Path]) -> tuple[Plan, list[Result]]:
+    """Each time that a command appears is a launch of it."""
+    plan, launches = Plan(), []
+    for path in paths:
+        for number, line, output in _launches(path):
+            try:
+                command = line.command()
+            except CommandError as error:
+                plan.broken.append((f"line {number} of {path.name}", str(error)[:200]))
+            else:
+                launches.append((plan.add(command), command.options.get("verify", "1") == "1", output))
+    if not launches and not plan.broken:
+        raise RocmtrackError(
+            f"{paths[0]}: has the driver's results but not its first line, which names the problem. "
+            "Put the `MIOpenDriver conv ...` line above them."
+        )
+    plan.name_variants()
+    results, seen = [], Counter[str]()
+    for cases, verifies, output in launches:
+        for case, result in zip(cases, read_launch(cases, output), strict=True):
+            seen[case.name] += 1
+            case.calls, result.launch = 1, seen[case.name]
+            if result.status == UNVERIFIED and (verifies or not result.time_us):
+                result.reason = "the output ends before its verdict" if verifies else "the output holds no result"
+            results.append(result)
+    return plan, results
+
+
+def _launches(path: Path) -> Iterator[tuple[int, CommandLine, str]]:
+    """Each echoed command with the number of its line, and its output. A prompt may show it just before its echo."""
+    start: tuple[int, CommandLine] | None = None
+    output: list[str] = []
+    for number, line in enumerate(text.lines(path), 1):
+        found = named_command(line) if "MIOpenDriver" in line else None
+        if found:
+            is_echo = start and not any(said.strip() and "MIOpen(" not in said for said in output[1:])
+            if start and not (is_echo and (start[1].before or start[1].arguments.split() == found.arguments.split())):
+                yield *start, "\n".join(output) + "\n"
+            start, output = (number, found), []
+        if start:
+            output.append(line)
+    if start:
+        yield *start, "\n".join(output) + "\n"

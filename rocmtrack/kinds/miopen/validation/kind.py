@@ -1,0 +1,79 @@
+"""The `validate` kind: MIOpen's problems, run again and checked."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.inputs import text
+from rocmtrack.kinds.miopen.command import work_of
+from rocmtrack.kinds.miopen.kind import MiopenKind
+from rocmtrack.kinds.miopen.validation.lines import format_of
+from rocmtrack.kinds.miopen.validation.result import FAILED, NOT_RUN, OK, UNVERIFIED
+from rocmtrack.model import Run
+from rocmtrack.views import Section
+
+
+class ValidateKind(MiopenKind):
+    name = "validate"
+    reads = "lists of MIOpenDriver commands, and the driver's output"
+    columns = ("case", "choice", "calls", "time_us", "spread_pct", "total_us", "gflops", "gbs", "error")
+    view_columns = ("metrics.cases/passed", "metrics.cases/failed", "metrics.time/total_us", "metrics.rate/gflops")
+
+    def recognises(self, path: Path, head: str) -> bool:
+        return format_of(head) is not None
+
+    def read(self, paths: Sequence[Path], settings: Mapping[str, str]) -> Run:
+        """Beside the output that they gave, lists add nothing."""
+        from rocmtrack.kinds.miopen.validation.driver_output import read_saved_output
+        from rocmtrack.kinds.miopen.validation.journal import read_journal
+        from rocmtrack.kinds.miopen.validation.lists import read_lists
+        from rocmtrack.kinds.miopen.validation.validation_run import validation_run
+
+        formats = {path: format_of(text.head(path)) for path in paths}
+        journals, outputs = ([path for path in paths if formats[path] == name] for name in ("journal", "output"))
+        if len(journals) > 1:
+            raise RocmtrackError(f"{journals[0]} and {journals[1]} are two validations. Import them one by one.")
+        if journals:
+            plan, results = read_journal(journals[0])
+        elif outputs:
+            plan, results = read_saved_output(outputs)
+        else:
+            plan, results = read_lists({str(path): text.lines(path) for path in paths}), []
+        run = validation_run(plan, results, settings)
+        for number, path in enumerate(kept := journals or outputs or paths, 1):
+            run.files[path.name if len(kept) == 1 else f"{number}-{path.name}"] = path
+        return run
+
+    def headline(self, run: Run) -> str:
+        counts = run.cases["status"].value_counts()
+        words = {OK: "passed", FAILED: FAILED, UNVERIFIED: UNVERIFIED, NOT_RUN: NOT_RUN}
+        return ", ".join(f"{counts[status]:,} {word}" for status, word in words.items() if status in counts)
+
+    def sections(self, run: Run) -> list[Section]:
+        failed = run.cases.loc[run.cases["status"] == FAILED, ["case", "reason"]]
+        return [Section("Failed", failed)] if len(failed) > 1 else []
+
+    def label(self, case: str) -> str:
+        """With the options that tell two cases of one problem apart."""
+        work = work_of(case)
+        return super().label(case) + (case.removeprefix(str(work)) if case.startswith(str(work)) else "")
+
+    def child_cases(self, run: Run) -> int:
+        ran = int((run.cases["status"] != NOT_RUN).sum())
+        return ran if "validate.engine" in run.params else min(ran, super().child_cases(run))
+
+    def case_params(self, case: Mapping[str, Any]) -> dict[str, object]:
+        own = {"driver.options": case["options"], "case.status": case["status"], "case.reason": case["reason"]}
+        return super().case_params(case) | own
+
+    def case_metrics(self, case: Mapping[str, Any]) -> dict[str, Any]:
+        return {"rate/gbs": case["gbs"], "verify/error": case["error"], "time/spread_pct": case["spread_pct"]}
+
+    def remeasure(self, run: Run, repeats: int) -> str | None:
+        command, engine = super().remeasure(run, repeats), run.params.get("validate.engine", "driver")
+        if command and engine != "driver":
+            command += f" --replay {quote(run.params.get('replay.script', engine))}"
+            command += " --cpu" * (run.params.get("replay.device") == "cpu")
+        return command

@@ -1,0 +1,78 @@
+"""Launching a list: once through all of its cases, on one GPU or spread over several."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.kinds.miopen.validation.engine import Engine
+from rocmtrack.kinds.miopen.validation.journal import Journal
+from rocmtrack.kinds.miopen.validation.plan import Case
+from rocmtrack.kinds.miopen.validation.result import FAILED, Result
+from rocmtrack.machine.probe import all_gpus
+from rocmtrack.machine.visibility import visible
+from rocmtrack.process import Environment
+
+_VISIBILITY = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+
+
+def on_devices(devices: Sequence[int], env: Environment) -> Environment:
+    """The environment that shows only these GPUs. They are numbered among those that the user's own shows."""
+    if not devices:
+        return env
+    shown = next((env[name].split(",") for name in _VISIBILITY if env.get(name)), None)
+    if shown and max(devices) >= len(shown):
+        raise RocmtrackError(f"--devices names GPU {max(devices)}, and the environment shows only {len(shown)}.")
+    names = ",".join(shown[device].strip() if shown else str(device) for device in devices)
+    return {**env, **dict.fromkeys(_VISIBILITY, names)}
+
+
+def check_devices(devices: Sequence[int], env: Environment) -> None:
+    """Times from different models would make one meaningless total."""
+    if not devices or not (gpus := visible(all_gpus(env), env)):
+        return
+    if max(devices) >= len(gpus):
+        raise RocmtrackError(f"--devices names GPU {max(devices)}, and this machine has GPUs 0 to {len(gpus) - 1}.")
+    models = {(gpus[device].arch, gpus[device].cus): device for device in devices}
+    if len(models) > 1:
+        listed = " and ".join(f"{device} ({arch}, {cus} CUs)" for (arch, cus), device in models.items())
+        raise RocmtrackError(f"--devices names different GPUs: {listed}. Name those of one model.")
+
+
+def pending(cases: Sequence[Case], results: Sequence[Result], launch: int) -> list[Case]:
+    """The cases that still lack this launch. One that has failed gets no more."""
+    settled = {result.case for result in results if result.launch == launch or result.status == FAILED}
+    return [case for case in cases if case.name not in settled]
+
+
+def launch_list(
+    engine: Engine,
+    cases: Sequence[Case],
+    launch: int,
+    environments: Mapping[str | None, Environment],
+    journal: Journal,
+    advance: Callable[[float], None],
+) -> None:
+    """`environments` has one for each GPU, by its name. Each GPU takes the next command when it is free."""
+    commands: defaultdict[int, list[Case]] = defaultdict(list)
+    for number, case in enumerate(cases):
+        commands[case.command if engine.joins_directions else number].append(case)
+    queue = iter(list(commands.values()))  # a list's iterator is safe to share between threads
+
+    def work(device: str | None) -> None:
+        with engine.runner(environments[device]) as run:
+            for command in queue:
+                results = run(command, launch == 1)
+                if engine.stopped:  # our own kill is not the case's failure
+                    return
+                journal.add([replace(result, launch=launch, device=device) for result in results])
+                advance(len(command))
+
+    with ThreadPoolExecutor(len(environments)) as pool:
+        try:
+            for finished in as_completed([pool.submit(work, device) for device in environments]):
+                finished.result()
+        except BaseException:
+            engine.stop()
+            raise

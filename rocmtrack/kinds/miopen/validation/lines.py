@@ -1,0 +1,100 @@
+"""What a line of a command list or of driver output is, and so what a file is."""
+
+import re
+from typing import Literal, NamedTuple
+
+from rocmtrack.kinds.miopen.command import Command, CommandError, check_shape, parse, parse_logged
+from rocmtrack.kinds.miopen.problem import Problem
+
+JOURNAL_START = '{"rocmtrack_validation": '
+
+_PROGRAM = re.compile(r"""MIOpenDriver(?:\.exe)?["']?:?\s+(?=["']?[A-Za-z]\w*["']?(?:\s+\W|\W*$))""", re.IGNORECASE)
+# A list may leave out the program, keep it in a variable, or hold a convolution's flags alone.
+_WITHOUT_PROGRAM = re.compile(
+    r"""["']?(?:[$%]\S+\s+)?(?=(?:conv|bnorm|pool|activ|softmax|lrn|rnn|reduce|layernorm|groupnorm)\w*\s+-)"""
+)
+_FLAGS_ALONE = re.compile(r"(?:(?:-[A-Za-z]|--[a-z_]+)\s+\d+\s+)+-")
+_LOGGED = re.compile(r"Command \[(\w*)\] \S*$|\b(miopen[A-Z]\w+): \S*$")
+_COMMENT = re.compile(r"(?:^|\s)(?:#|//|::|REM\s)")
+_SHELL_OPERATOR = re.compile(r";|\||&&|\s(?:[12&]?>|<|&(?:\s|$))")
+_QUOTES = str.maketrans("", "", "\"'`")
+_ESCAPED_FLAG = re.compile(r"(?<=\s)\\?-\\")
+_INFO_LINE = re.compile(r"MIOpen\((?:HIP|OpenCL)\)[^\n:]{0,40}(?::\d\d:[^\n:]{0,12})?: (?:Info|Trace|miopenStatus_t)")
+_DRIVER_SAYS = re.compile(
+    r"PRNG seed: |GPU Kernel (?:Min |Avg )?Time | Verifies (?:OK )?on |Convolution[A-Za-z ]{0,9} (?:FAILED|Failed): "
+    r"|Memory access fault by GPU|\(\) FAILED, rc = |(?:Input Flag|Long Name): \S+ Not Found|Invalid Base Input"
+)
+
+
+class CommandLine(NamedTuple):
+    """A line, cut around the driver's arguments."""
+
+    before: str
+    arguments: str
+    after: str = ""  # from the first shell operator on
+    flags_alone: bool = False
+
+    @property
+    def logged_by(self) -> str | None:
+        """The function that logged it, for a line from MIOpen's log."""
+        match = _LOGGED.search(self.before[-300:])
+        return match and (match[1] or match[2] or "")
+
+    def command(self) -> Command:
+        function = self.logged_by
+        command = parse(self.arguments.split()) if function is None else parse_logged(self.arguments, function)
+        if isinstance(command.work[0], Problem):
+            check_shape(command.work[0])
+        return command
+
+
+def without_comment(line: str) -> str:
+    return _COMMENT.split(line, maxsplit=1)[0].rstrip()
+
+
+def named_command(line: str) -> CommandLine | None:
+    """The command on a line that names the driver."""
+    match = _PROGRAM.search(line)
+    return match and _cut(line[: match.start()], line[match.end() :])
+
+
+def listed_command(line: str) -> CommandLine | None:
+    if found := named_command(line):
+        return found
+    line = line.lstrip()
+    if match := _WITHOUT_PROGRAM.match(line):
+        return _cut("", line[match.end() :])
+    return _cut("", f"conv {line}")._replace(flags_alone=True) if _FLAGS_ALONE.match(line[:200]) else None
+
+
+def _cut(before: str, rest: str) -> CommandLine:
+    operator = _SHELL_OPERATOR.search(rest)
+    end = operator.start() if operator else len(rest)
+    arguments = _ESCAPED_FLAG.sub("-", rest[:end].translate(_QUOTES)).rstrip(", \t")
+    return CommandLine(before, arguments, rest[end:])
+
+
+def format_of(head: str) -> Literal["journal", "output", "list"] | None:
+    """What a file is, from its first text. A log of MIOpen's is none of these, even with the driver's lines in it."""
+    if head.startswith(JOURNAL_START):
+        return "journal"
+    if "\0" in head[:100] or _INFO_LINE.search(head):
+        return None
+    lines = [line for line in map(without_comment, head.split("\n", 2000)[:2000]) if line]
+    commands = [found for line in lines if (found := listed_command(line[:2000]))]
+    typed = [found for found in commands if found.logged_by is None]
+    if _DRIVER_SAYS.search("\n".join(lines)):
+        return "output" if len(typed) == len(commands) and "MIOpen" in head else None
+    if not typed and "MIOpen(" in head:
+        return None
+    if all(found.flags_alone for found in commands):  # any program has flags
+        commands = list(filter(_is_valid, commands))
+    continued = sum(line.endswith(("\\", "^", "`")) for line in lines)
+    return "list" if commands and 4 * len(commands) >= len(lines) - continued else None
+
+
+def _is_valid(line: CommandLine) -> bool:
+    try:
+        return bool(line.command())
+    except CommandError:
+        return False

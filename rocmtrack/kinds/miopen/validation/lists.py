@@ -1,0 +1,77 @@
+"""Command lists, as people keep them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+
+from rocmtrack.kinds.miopen.command import CommandError
+from rocmtrack.kinds.miopen.validation.lines import CommandLine, listed_command, named_command, without_comment
+from rocmtrack.kinds.miopen.validation.plan import Plan
+from rocmtrack.model import Finding, counted
+
+_CONTINUED = re.compile(r"(?:\\|\s[\^`])$")  # sh, cmd and PowerShell
+_UNIQ_COUNT = re.compile(r" +(\d{1,12}) ")
+_ASSIGNMENT = re.compile(r"(?:^|\s)[A-Z_][A-Z0-9_]*=")
+_LIKE_A_COMMAND = re.compile(r"(?i:MIOpenDriver)(?:\.exe)?(?:\s+\S*\s*-|\s*$)|(?:^|\s)--?[A-Za-z_]+\s+\d+\s+-")
+_REMARKS = {
+    "other_lines": "No driver command is on {}, which went unused.",
+    "shell_ignored": "Only the driver's arguments were taken from {}. Variables, pipes and redirections were not: "
+    "set variables in the environment.",
+    "flags_only": "No operation is named on {}, read as `conv` (fp32).",
+}
+_command_of = lru_cache(maxsize=1 << 12)(CommandLine.command)
+
+
+def read_lists(lists: Mapping[str, Iterable[str]]) -> Plan:
+    """`lists` has each list's lines by its name. A command that is listed again counts as another call."""
+    plan, remarks = Plan(), defaultdict[str, list[str]](list)
+    for name, lines in lists.items():
+        for number, line in _statements(lines):
+            place = f"line {number}" + f" of {name}" * (len(lists) > 1)
+            try:
+                for code in _add_line(plan, line):
+                    remarks[code].append(place)
+            except CommandError as error:
+                plan.broken.append((place, str(error)[:200]))
+    plan.name_variants()
+    for code, places in remarks.items():
+        shown = f"{counted(len(places), 'line')} ({', '.join(places[:5])}{', ...' * (len(places) > 5)})"
+        plan.findings.append(Finding(code, _REMARKS[code].format(shown)))
+    return plan
+
+
+def _statements(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Lines without comments and with their continuations, by the number of the first."""
+    parts: list[str] = []
+    first = 0
+    for number, line in enumerate(map(without_comment, lines), 1):
+        if parts and named_command(line) and any(map(named_command, parts[:1])):  # a stray backslash joins nothing
+            yield first, " ".join(parts)
+            parts = []
+        first = first if parts else number
+        parts.append(_CONTINUED.sub("", line))
+        if parts[-1] == line:
+            if (statement := " ".join(parts)).strip(' \t,;"`'):
+                yield first, statement
+            parts = []
+    if parts:
+        yield first, " ".join(parts)
+
+
+def _add_line(plan: Plan, line: str) -> set[str]:
+    """Returns the codes of the remarks that the line earns."""
+    found = listed_command(line)
+    if not found:
+        if _LIKE_A_COMMAND.search(line) and not _ASSIGNMENT.match(line.removeprefix("export")):
+            raise CommandError(f"it names no operation such as conv or convfp16: {line.strip()[:60]!r}")
+        return {"other_lines"}
+    remarks = {"flags_only"} if found.flags_alone else set()
+    while found:
+        count = _UNIQ_COUNT.match(found.before)
+        is_call = "Find" not in (found.logged_by or "")
+        plan.add(_command_of(found._replace(after="")), (int(count[1]) if count else 1) * is_call)
+        if found.after.strip("; ") or _ASSIGNMENT.search(found.before):
+            remarks.add("shell_ignored")
+        found = named_command(found.after)
+    return remarks

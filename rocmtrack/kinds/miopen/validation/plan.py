@@ -1,0 +1,121 @@
+"""What a validation is to run: its distinct cases, and what was left out on the way."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.kinds.miopen.command import Command, CommandError, Operation, option_words, parse
+from rocmtrack.kinds.miopen.problem import DIRECTION_NAMES, DRIVER_NAMES, Problem
+from rocmtrack.model import UNKNOWN, Finding, Run, counted
+
+Work = Problem | Operation
+
+# We set these ourselves. Buffers on the GPU alone rule verification out.
+_OUR_OPTIONS = {"time", "verify", "gpualloc"}
+# Options that make another experiment of the same problem, with the value at which they do not.
+_VARIANT_OPTIONS = {"solution": "-1", "bias": "0", "math_type": "-1"}
+_DIRECTION_WORDS = {"1": "fwd", "2": "bwd", "4": "wrw", "forward": "fwd", "backward": "bwd", "weights": "wrw"}
+_DTYPE_WORDS = {"bfp16": "bf16", "bfloat16": "bf16", "float16": "fp16", "half": "fp16", "float32": "fp32"}
+
+
+@dataclass(eq=False)
+class Case:
+    name: str
+    work: Work
+    options: dict[str, str] = field(default_factory=dict)
+    calls: int = 0
+    command: int = 0  # the directions that one command asked for share a launch of the driver
+    find_time_us: float | None = None  # what the capture's Find reported
+
+
+@dataclass
+class Plan:
+    cases: list[Case] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    broken: list[tuple[str, str]] = field(default_factory=list)  # where, and why the driver would not take it
+    params: dict[str, str] = field(default_factory=dict)
+    _known: dict[tuple[Work, str], Case] = field(default_factory=dict)
+
+    def add(self, command: Command, calls: int = 1) -> list[Case]:
+        """Count the command's cases, and add those that are new. Call `name_variants` after the last."""
+        options = {name: value for name, value in command.options.items() if name not in _OUR_OPTIONS}
+        variant = {name: options[name] for name, idle in _VARIANT_OPTIONS.items() if options.get(name, idle) != idle}
+        keys, number = [(work, " ".join(option_words(variant))) for work in command.work], len(self.cases)
+        for key in keys:
+            if key not in self._known:
+                self._known[key] = Case(str(key[0]), key[0], options, command=number)
+                self.cases.append(self._known[key])
+            self._known[key].calls += calls
+        return [self._known[key] for key in keys]
+
+    def name_variants(self) -> None:
+        """A problem that is listed with several solvers is a case for each, and `-S` joins its name."""
+        variants = Counter(work for work, _ in self._known)
+        for (work, variant), case in self._known.items():
+            if variant and variants[work] > 1:
+                case.name = f"{work} {variant}"
+
+    def leave_out(self, is_unfit: Callable[[Case], bool], code: str, why: str) -> None:
+        kept = [case for case in self.cases if not is_unfit(case)]
+        if count := len(self.cases) - len(kept):
+            self.findings.append(Finding(code, f"Skipped {counted(count, 'case')}: {why}"))
+        self.cases = kept
+
+    def select(self, dtypes: Sequence[str], directions: Sequence[str], top: int | None) -> None:
+        """Filters keep convolutions alone. The costliest go by the source's own times, else by calls and size."""
+        wanted_dtypes = _among(dtypes, _DTYPE_WORDS, DRIVER_NAMES, "--dtype")
+        wanted_directions = _among(directions, _DIRECTION_WORDS, DIRECTION_NAMES.values(), "--direction")
+        everything = len(self.cases)
+        if dtypes or directions:
+            self.cases = [
+                case
+                for case in self.cases
+                if isinstance(case.work, Problem)
+                and case.work.dtype in wanted_dtypes
+                and DIRECTION_NAMES[case.work.direction] in wanted_directions
+            ]
+            if everything and not self.cases:
+                raise RocmtrackError(f"The filters match none of the {counted(everything, 'case')}. Widen them.")
+        if top:
+            self.cases = sorted(self.cases, key=_expected_cost, reverse=True)[:top]
+        if len(self.cases) < everything:
+            self.params["validate.selected"] = f"{len(self.cases)} of {everything}"
+
+
+def _among(given: Sequence[str], synonyms: dict[str, str], known: Iterable[str], option: str) -> set[str]:
+    words = {synonyms.get(word, word) for word in ",".join(given).lower().replace(",", " ").split()}
+    if unknown := words - set(known):
+        raise RocmtrackError(f"{option} takes {', '.join(known)}, not {min(unknown)!r}.")
+    return words or set(known)
+
+
+def _expected_cost(case: Case) -> tuple[float, int, int]:
+    return case.calls * (case.find_time_us or 0), case.calls * getattr(case.work, "flop", 0), case.calls
+
+
+def plan_of_run(run: Run) -> Plan:
+    """The cases of a capture or of an earlier validation, with their calls."""
+    if run.kind not in ("capture", "validate"):
+        raise RocmtrackError(f"{run.name} is a {run.kind} run, which holds no MIOpen problems. Name a capture run.")
+    plan, skipped = Plan(), Counter[str]()
+    find_time = "time_us" if run.kind == "capture" else "find_time_us"
+    cases = run.cases.reindex(columns=["case", "op", "options", "calls", find_time])
+    for name, op, options, calls, time_us in cases.astype(object).where(cases.notna(), None).to_numpy().tolist():
+        if name.startswith(UNKNOWN) or op == "gemm":
+            skipped["of rocBLAS or hipBLASLt GEMMs" if op == "gemm" else "whose problem the log does not name"] += 1
+            continue
+        try:
+            command = parse(f"{name} {options or ''}".split())
+        except CommandError:
+            skipped["that MIOpenDriver has no command for"] += 1
+            continue
+        for case in plan.add(command, 1 if calls is None else int(calls)):
+            case.find_time_us = time_us
+    plan.name_variants()
+    if skipped:
+        counts = " and ".join(f"{counted(count, 'case')} {what}" for what, count in skipped.items())
+        plan.findings.append(Finding("cases_skipped", f"Skipped {counts}. Totals leave them out."))
+    source = {"source.run_id": run.run_id, "source.gpu_arch": run.params.get("gpu.arch")}
+    plan.params = {name: value for name, value in source.items() if value}
+    return plan

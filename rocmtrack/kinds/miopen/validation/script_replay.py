@@ -1,0 +1,42 @@
+"""Running cases through the user's own script."""
+
+from collections.abc import Sequence
+
+from rocmtrack.inputs.text import plain
+from rocmtrack.kinds.miopen.command import driver_command
+from rocmtrack.kinds.miopen.live import logging_variables
+from rocmtrack.kinds.miopen.log_lines import only_miopen
+from rocmtrack.kinds.miopen.validation.engine import Engine, add_logged, condensed, read_log
+from rocmtrack.kinds.miopen.validation.plan import Case, Plan
+from rocmtrack.kinds.miopen.validation.result import OK, Result
+from rocmtrack.kinds.miopen.validation.round_trip import round_trip_fault
+from rocmtrack.model import Finding
+from rocmtrack.process import Environment
+
+
+class ScriptReplay(Engine):
+    name = "script"
+    times = False
+
+    def __init__(self, program: Sequence[str], keep_output: bool) -> None:
+        super().__init__(program)
+        self.keep_output = keep_output
+
+    def prepare(self, plan: Plan) -> None:
+        plan.params["replay.script"] = self.program[-1]
+        message = "A pass means that the script made MIOpen run the problem. No number was checked, and nothing timed."
+        plan.findings.append(Finding("round_trip_only", message))
+
+    def run(self, cases: Sequence[Case], first: bool, env: Environment) -> list[Result]:
+        [case] = cases
+        outcome = self.run_program(["--cmd", driver_command(case.name)], {**env, **logging_variables(env)})
+        output = plain(f"{outcome.stdout}\n{outcome.stderr}")
+        result = Result(case.name, OK, output=condensed(output if self.keep_output else only_miopen(output)))
+        log = read_log(output, env)
+        add_logged(result, case, log)
+        if ending := self.ending(outcome, "the script"):
+            last_line = outcome.stderr.strip().rpartition("\n")[2]
+            result.fail(ending + f": {last_line}" * bool(last_line))
+        if fault := round_trip_fault(case.work, log) or log.first_remarks.get("verification_failed"):
+            result.fail(fault)
+        return [result]

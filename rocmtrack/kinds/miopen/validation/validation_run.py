@@ -1,0 +1,92 @@
+"""From a plan and its results to the run, whether they come from a live validation or from saved output."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from statistics import fmean, median
+from typing import Any
+
+import pandas as pd
+
+from rocmtrack.kinds.miopen.cases import work_columns
+from rocmtrack.kinds.miopen.command import option_words
+from rocmtrack.kinds.miopen.validation.findings import add_findings
+from rocmtrack.kinds.miopen.validation.plan import Case, Plan
+from rocmtrack.kinds.miopen.validation.result import FAILED, NOT_RUN, OK, UNVERIFIED, Result
+from rocmtrack.model import Run, Status, case_table
+
+_OWN_COLUMNS = {
+    "gbs": "float64",
+    "error": "float64",
+    "tolerance": "float64",
+    "launches": "Int64",
+    "spread_pct": "float64",
+    "find_time_us": "float64",
+    "options": "str",
+    "reason": "str",
+}
+_SAMPLE_COLUMNS = {"case": "str", "launch": "Int64", "cost": "float64", "choice": "str", "device": "str"}
+
+
+def validation_run(plan: Plan, results: Sequence[Result], settings: Mapping[str, str]) -> Run:
+    by_case: dict[str, list[Result]] = {case.name: [] for case in plan.cases}
+    for result in results:
+        by_case[result.case].append(result)
+    rows = pd.DataFrame([_row(case, by_case[case.name]) for case in plan.cases], columns=_row_columns())
+    cases = case_table(rows.astype(_OWN_COLUMNS).join(work_columns([c.work for c in plan.cases]).drop(columns="case")))
+    cases = cases.sort_values("status", key=lambda status: status == NOT_RUN, kind="stable", ignore_index=True)
+    cases["gflops"] = cases["flop"] / cases["time_us"] / 1000
+    run = Run("validate", cases, findings=list(plan.findings))
+    run.log_params({name: value for result in results for name, value in result.facts.items()} | plan.params)
+    if results:
+        _add_results(run, by_case)
+    if results or "validate.engine" in plan.params:
+        run.status = _status(plan, by_case, cases)
+    add_findings(run, plan, {**run.params, **settings})
+    return run
+
+
+def _row_columns() -> list[str]:
+    return ["case", "choice", "calls", "time_us", "basis", "status", *_OWN_COLUMNS]
+
+
+def _row(case: Case, results: Sequence[Result]) -> dict[str, Any]:
+    row: dict[str, Any] = {"case": case.name, "calls": case.calls, "status": NOT_RUN}
+    row |= {"find_time_us": case.find_time_us, "options": " ".join(option_words(case.options)) or None}
+    if results:
+        # One failed launch fails the case, and one verified launch passes it.
+        verdict = min(results, key=lambda result: ((FAILED, OK, UNVERIFIED).index(result.status), not result.reason))
+        solvers = Counter(result.solver for result in results if result.solver)
+        row |= {
+            "status": verdict.status,
+            "reason": verdict.reason,
+            "choice": max(solvers, key=solvers.get, default=None),
+        }  # type: ignore[arg-type]
+        row |= {"error": verdict.error, "tolerance": verdict.tolerance}
+    if times := [result.time_us for result in results if result.time_us]:
+        time_us, moved_bytes = median(times), getattr(case.work, "moved_bytes", None)
+        row |= {"time_us": time_us, "basis": "measured", "gbs": moved_bytes and moved_bytes / time_us / 1000}
+        row["launches"] = len(times)
+        row["spread_pct"] = 100 * (max(times) - min(times)) / fmean(times) if len(times) > 1 else None
+    return row
+
+
+def _add_results(run: Run, by_case: Mapping[str, Sequence[Result]]) -> None:
+    results = [result for of_case in by_case.values() for result in of_case]
+    samples = [(r.case, r.launch, r.time_us, r.solver, r.device) for r in results if r.time_us]
+    run.tables["samples"] = pd.DataFrame(samples, columns=list(_SAMPLE_COLUMNS)).astype(_SAMPLE_COLUMNS)
+    if rivals := [(r.case, solver, time_us, "measured") for r in results for solver, time_us in r.rivals.items()]:
+        run.tables["rivals"] = pd.DataFrame(rivals, columns=["case", "solver", "time_us", "basis"])
+    for name, of_case in by_case.items():
+        if output := "\n".join(f"# launch {r.launch}\n{r.output}" for r in of_case if r.output):
+            run.case_files[name] = {"output.txt": output.encode(errors="replace")}
+    counts = run.cases["status"].value_counts()
+    named = {"passed": OK, "failed": FAILED, "unverified": UNVERIFIED}
+    run.log_metrics({f"cases/{name}": counts.get(status, 0) for name, status in named.items()})
+    run.log_metrics({"verify/max_error": run.cases["error"].max()})
+
+
+def _status(plan: Plan, by_case: Mapping[str, Sequence[Result]], cases: pd.DataFrame) -> Status:
+    """A case that nobody asked to verify has no reason, and holds nothing up."""
+    if (cases["status"] == FAILED).any():
+        return "failed"
+    return "partial" if plan.broken or not all(by_case.values()) or cases["reason"].notna().any() else "ok"
