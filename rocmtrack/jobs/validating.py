@@ -192,7 +192,7 @@ def _describe(run: Run, watch: Watch, workload: str, launches: int) -> None:
     if own.get("replay.device") in ("cpu", "cuda"):  # the machine's AMD GPU and its ROCm, if any, took no part
         foreign = ("gpu.", "rocm.", "hip.", "miopen.", "amdgpu.")
         run.params = {name: value for name, value in run.params.items() if not name.startswith(foreign)} | own
-    if "source.run_id" in own:  # or it would take the capture's name
+    if "input.run_id" in own:  # or it would take the capture's name
         run.name = f"validate-{default_name(workload, run)}"
 
 

@@ -66,7 +66,7 @@ def _find_impossible_rates(run: Run, params: Mapping[str, str]) -> None:
 
 def _find_misleading_find_times(run: Run, params: Mapping[str, str]) -> None:
     """A Find on another GPU promised nothing about this one."""
-    arches = {params[name] for name in ("gpu.arch", "source.gpu_arch") if name in params}
+    arches = {params[name] for name in ("gpu.arch", "input.gpu_arch") if name in params}
     if len(arches) > 1 or params.get("replay.device") in ("cpu", "cuda"):
         return
     ratio = run.cases["time_us"] / run.cases["find_time_us"]

@@ -42,7 +42,9 @@ class CommandLine(NamedTuple):
 
     def command(self) -> Command:
         function = self.logged_by
-        command = parse(self.arguments.split()) if function is None else parse_logged(self.arguments, function)
+        # A last -t that lost its value costs nothing: we time every command.
+        words = self.arguments.removesuffix(" -t").split()
+        command = parse(words) if function is None else parse_logged(self.arguments, function)
         if isinstance(command.work[0], Problem):
             check_shape(command.work[0])
         return command

@@ -116,6 +116,6 @@ def plan_of_run(run: Run) -> Plan:
     if skipped:
         counts = " and ".join(f"{counted(count, 'case')} {what}" for what, count in skipped.items())
         plan.findings.append(Finding("cases_skipped", f"Skipped {counts}. Totals leave them out."))
-    source = {"source.run_id": run.run_id, "source.gpu_arch": run.params.get("gpu.arch")}
+    source = {"input.run_id": run.run_id, "input.gpu_arch": run.params.get("gpu.arch")}
     plan.params = {name: value for name, value in source.items() if value}
     return plan
