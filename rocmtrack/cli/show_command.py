@@ -28,11 +28,13 @@ def command(
         option = min(kind_options, default="set").replace("_", "-")
         raise RocmtrackError(f"--{option} applies when files are read, and {source} is no file or folder.")
     run = browsing.load(source, params=pairs(settings, "--set"), **kind_options)
-    reading.refuse_unknown(view_options, kind_named(run.kind), kind_named(run.kind).sections)
+    kind = kind_named(run.kind)
+    reading.refuse_unknown(view_options, kind, kind.narrowed, kind.sections)
+    run = kind.narrowed(run, **reading.taken_by(kind.narrowed, view_options))
     if table or (run.kind == "machine" and not as_json):
         _print_table(run, table or "params", rows or 0, as_json)
     else:
-        print_run(run, as_json, rows, **view_options)
+        print_run(run, as_json, rows, **reading.taken_by(kind.sections, view_options))
 
 
 def _print_table(run: Any, name: str, rows: int, as_json: bool) -> None:

@@ -43,6 +43,10 @@ class Kind:
         """What the run found, in a few words that follow its count of cases."""
         return ""
 
+    def narrowed(self, run: Run) -> Run:
+        """The run as the filters of `show` leave it. They are further keyword-only arguments, as for `read`."""
+        return run
+
     def sections(self, run: Run) -> list[Section]:
         """Tables to show after the cases. Options of `show` are further keyword-only arguments, as for `read`."""
         return []
