@@ -32,7 +32,9 @@ def decide(comparison: Comparison, limit_pct: float) -> Gate:
 def _decision(comparison: Comparison, limit_pct: float) -> tuple[str, str, int | None]:
     cases, noun, limit = comparison.cases, comparison.kind.case_noun, f"{limit_pct:g}%"
     base, new = comparison.base.run, comparison.new.run
-    past = cases[cases["ratio"] > (1 + limit_pct / 100) * (1 + 1e-12)]
+    highest = (1 + limit_pct / 100) * (1 + 1e-12)
+    # The median of a few launches wanders more than their mean, and the mean follows an outlier: both must be past.
+    past = cases[cases[["ratio", "mean_ratio"]].min(axis="columns") > highest]
     if len(slower := past[past["verdict"] == "slower"]):
         return "failed", f"{counted(len(slower), noun)} slower by more than {limit}, {_worst(comparison, slower)}", None
     if failing := wording.newly_failing(comparison):
@@ -53,6 +55,8 @@ def _decision(comparison: Comparison, limit_pct: float) -> tuple[str, str, int |
     if new.status in ("killed", "partial") and (left := unmeasured + comparison.only_base):
         return "undecided", f"the new run is {new.status} and lacks {counted(left, noun)}. Run it to its end", None
     unchecked = f" ({unmeasured:,} more had no measured time to check)" if unmeasured else ""
+    if wandering := int(((cases["ratio"] > highest) & (cases["mean_ratio"] <= highest)).sum()):
+        unchecked += f" ({wandering:,} past it by the median of the launches, but not by their mean)"
     checked = counted(comparison.matched - unmeasured, noun)
     return "passed", f"of {checked}, none is slower by more than {limit}{unchecked}", None
 

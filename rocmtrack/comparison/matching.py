@@ -12,7 +12,18 @@ from rocmtrack.kinds.base import Kind
 from rocmtrack.model import UNKNOWN
 
 _COLUMNS = (
-    *("case", "ratio", "verdict", "base_choice", "new_choice", "choice_changed", "low", "high", "p_value"),
+    *(
+        "case",
+        "ratio",
+        "verdict",
+        "base_choice",
+        "new_choice",
+        "choice_changed",
+        "mean_ratio",
+        "low",
+        "high",
+        "p_value",
+    ),
     *("base_cost", "new_cost", "cost_unit", "calls", "lost", "base_samples", "new_samples", "repeats_needed"),
     *("base_basis", "new_basis", "base_status", "new_status", "peak_ratio", "evidence"),
 )

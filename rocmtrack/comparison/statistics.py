@@ -7,6 +7,8 @@ import pandas as pd
 
 USUAL_REPEATS = 5
 _POWER = 0.8
+# A missed slowdown costs more than a missed gain, so it gets the larger share of the false alarms.
+_SLOWER_SHARE = 0.6
 # Launches that agree to the last digit show a coarse timer, not a machine without noise.
 _LEAST_VARIANCE = 0.002**2
 
@@ -27,7 +29,7 @@ def judge(ratio: pd.Series, base: pd.DataFrame, new: pd.DataFrame, rule: Rule) -
     counts = base["samples"], new["samples"]
     testable = ratio.notna() & (counts[0] + counts[1] > 2) & (counts[0] > 0) & (counts[1] > 0)
     verdict = pd.Series(np.where(ratio.isna(), "incomparable", "inconclusive"), ratio.index, "str")
-    table = pd.DataFrame(np.nan, ratio.index, ["low", "high", "p_value", "repeats_needed"])
+    table = pd.DataFrame(np.nan, ratio.index, ["mean_ratio", "low", "high", "p_value", "repeats_needed"])
     if testable.any():
         tested = _tested(np.log(ratio[testable]), base[testable], new[testable], rule)
         verdict[testable] = tested.pop("verdict")
@@ -41,10 +43,13 @@ def _tested(change: pd.Series, base: pd.DataFrame, new: pd.DataFrame, rule: Rule
 
     error, freedom = _welch(base, new)
     shift = new["mean"] - base["mean"]
-    p_value = 2 * special.stdtr(freedom, -shift.abs() / error)
-    reach = special.stdtrit(freedom, 1 - rule.alpha / 2) * error
+    one_tail = special.stdtr(freedom, -shift.abs() / error)
+    p_value = np.minimum(one_tail / np.where(shift > 0, _SLOWER_SHARE, 1 - _SLOWER_SHARE), 1)
+    below, above = (
+        -special.stdtrit(freedom, rule.alpha * share) * error for share in (_SLOWER_SHARE, 1 - _SLOWER_SHARE)
+    )
     # The ratio is one of medians and the test one of means, so an outlier can set them apart.
-    low, high = np.minimum(shift - reach, change), np.maximum(shift + reach, change)
+    low, high = np.minimum(shift - below, change), np.maximum(shift + above, change)
     floor = np.log1p(rule.floor)
     real = _discoveries(p_value.to_numpy(), rule.alpha) & (shift * change > 0)
     same = (change.abs() <= floor) & (low >= -2 * floor) & (high <= 2 * floor)
@@ -55,6 +60,7 @@ def _tested(change: pd.Series, base: pd.DataFrame, new: pd.DataFrame, rule: Rule
     needed = launches * (distance * error / np.maximum(change.abs(), max(floor, 0.01))) ** 2
     columns = {
         "verdict": np.select(conditions, ["slower", "faster", "same"], "inconclusive"),
+        "mean_ratio": np.exp(shift),
         "low": np.exp(low),
         "high": np.exp(high),
         "p_value": p_value,
@@ -70,8 +76,10 @@ def _welch(base: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.Series, pd.Series]
         for side, other in ((base, new), (new, base))
     ]
     variance = shares[0] + shares[1]
-    freedom = variance**2 / (shares[0] ** 2 / (base["samples"] - 1) + shares[1] ** 2 / (new["samples"] - 1))
-    return np.sqrt(variance), freedom.where(freedom > 0, base["samples"] + new["samples"] - 2)
+    # Welch's own degrees of freedom (1947). Satterthwaite's, the usual ones, run low with few launches and miss more.
+    freedom = variance**2 / (shares[0] ** 2 / (base["samples"] + 1) + shares[1] ** 2 / (new["samples"] + 1)) - 2
+    pooled = base["samples"] + new["samples"] - 2
+    return np.sqrt(variance), freedom.where((base["samples"] > 1) & (new["samples"] > 1) & (freedom < pooled), pooled)
 
 
 def _discoveries(p_values: np.ndarray, alpha: float) -> np.ndarray:

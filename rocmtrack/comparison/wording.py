@@ -165,6 +165,8 @@ def findings(comparison: Comparison) -> Iterator[Finding]:
     for name, side in zip(side_names(comparison), (comparison.base, comparison.new), strict=True):
         if side.run.status != "ok":
             yield Finding("run_not_ok", f"The status of {name} is {side.run.status}, so {noun}s may be missing.")
+    if {run.run_id for run in comparison.base.runs} & {run.run_id for run in comparison.new.runs} - {None}:
+        yield Finding("same_run", "The same run is on both sides, so they agree more than two runs would.")
     gpus = gpu_of(comparison.base.run.params), gpu_of(comparison.new.run.params)
     if all(gpus) and gpus[0] != gpus[1] and comparison.geomean_ratio and not comparison.peak_ratio:
         yield Finding("no_peaks", f"The GPUs differ ({gpus[0]}, {gpus[1]}), and a peak to set them against is unknown.")

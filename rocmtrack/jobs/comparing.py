@@ -7,11 +7,14 @@ from rocmtrack.comparison import gate, wording
 from rocmtrack.comparison.matching import compare_sides
 from rocmtrack.comparison.matrix import matrix_of
 from rocmtrack.comparison.result import Comparison
-from rocmtrack.comparison.sides import aligned_sides
+from rocmtrack.comparison.sides import COMPARISON_KIND, aligned_sides
 from rocmtrack.comparison.statistics import Rule
-from rocmtrack.jobs.recording import RecordOptions
-from rocmtrack.jobs.selecting import Sources, runs_of
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.jobs import baselines
+from rocmtrack.jobs.recording import Job, RecordOptions
+from rocmtrack.jobs.selecting import Sources, runs_of, workload_of
 from rocmtrack.model import Run
+from rocmtrack.tracking.ui_links import compare_link
 
 
 def compare(
@@ -21,11 +24,37 @@ def compare(
     log: bool = False,
     **options: Unpack[RecordOptions],
 ) -> Any:
-    """Set each `new` against `base`. One gives a `Comparison`, and several a `Matrix`."""
+    """Set each `new` against `base`. One gives a `Comparison`, and several a `Matrix`.
+
+    Each is a run, an id, a name or a path; a list of them, which are repeats; or an MLflow filter. One alone is set
+    against the baseline that is pinned for its workload and GPU. `fail_if_slower` is a limit in per cent, whose
+    outcome is the result's `gate` and `exit_status`. With `log`, the comparison is recorded as a run, with `options`.
+    """
     limit_pct = None if fail_if_slower is None else gate.percent(fail_if_slower)
-    base_runs, *new_runs = map(runs_of, (base, *new))
+    if not log and (given := [name for name, value in options.items() if value]):
+        raise RocmtrackError(f"The option {given[0]} applies to a logged comparison. Add --log, or leave it out.")
+    groups = [runs_of(side) for side in (base, *new)]
+    base_runs, *new_runs = groups if new else [_baseline(groups[0][0]), *groups]
     comparisons = [compare_runs(base_runs, runs, limit_pct) for runs in new_runs]
-    return comparisons[0] if len(comparisons) == 1 else matrix_of(comparisons)
+    result = comparisons[0] if len(comparisons) == 1 else matrix_of(comparisons)
+    result.url = compare_link([run.url for runs in (base_runs, *new_runs) for run in runs])
+    if log:
+        from rocmtrack.report.comparison_run import comparison_run
+
+        with Job(COMPARISON_KIND, workload_of(new_runs[0][0]), **options) as job:
+            logged = job.finish(comparison_run(result))
+        for each in (result, *comparisons):
+            each.run = logged
+    return result
+
+
+def _baseline(run: Run) -> list[Run]:
+    if not (pinned := baselines.baseline_of(run)):
+        raise RocmtrackError(
+            f"No baseline is pinned for {baselines.subject(run)}. "
+            "Name a base too, or pin one with `rocmtrack baseline RUN`."
+        )
+    return pinned
 
 
 def compare_runs(base: Sequence[Run], new: Sequence[Run], limit_pct: float | None = None) -> Comparison:
@@ -37,4 +66,5 @@ def compare_runs(base: Sequence[Run], new: Sequence[Run], limit_pct: float | Non
     comparison.summary = wording.sentence(comparison)
     comparison.findings = list(wording.findings(comparison))
     comparison.commands = wording.commands(comparison)
+    comparison.url = compare_link([run.url for run in (*base, *new)])
     return comparison

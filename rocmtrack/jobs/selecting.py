@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from rocmtrack.comparison.sides import COMPARISON_KIND
 from rocmtrack.errors import RocmtrackError, StoreError
 from rocmtrack.jobs import browsing
 from rocmtrack.jobs.browsing import Source
+from rocmtrack.jobs.recording import WORKLOAD_TAG
 from rocmtrack.model import Run
+from rocmtrack.privacy import Secrets
 from rocmtrack.tracking import loading
 from rocmtrack.tracking.settings import tracking_uri
 from rocmtrack.tracking.store import store_at
@@ -25,7 +28,7 @@ def runs_of(side: Sources) -> list[Run]:
         runs = [browsing.load(side)] if isinstance(side, Source) else [run for one in side for run in runs_of(one)]
     if not runs:
         raise RocmtrackError("A side of the comparison is an empty list. Give at least one run.")
-    return _distinct(runs)
+    return list(map(_masked, _distinct(runs)))
 
 
 def _filtered(condition: str) -> list[Run]:
@@ -48,6 +51,17 @@ def _named(text: str) -> list[Run]:
     return list(map(browsing.load, parts))
 
 
+def _masked(run: Run) -> Run:
+    """A stored run was masked when it was saved. A path's was not, and reports travel."""
+    return run if run.run_id else replace(run, params=Secrets(run.params.values()).mask_values(run.params))
+
+
 def _distinct(runs: Sequence[Run]) -> list[Run]:
     """A run that is named twice would pass for two launches that agree."""
     return list({run.run_id or run.params.get("input.path") or id(run): run for run in runs}.values())
+
+
+def workload_of(run: Run | loading.Listed) -> str:
+    """A path's run has no tag yet, and goes by the name that `import` would give it."""
+    named = run.params.get("workload.name") or run.params.get("workload.command")
+    return run.tags.get(WORKLOAD_TAG) or named or run.name

@@ -1,5 +1,6 @@
 """What to say about a comparison, whatever the format."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -11,14 +12,19 @@ from rocmtrack.comparison.result import Comparison, Matrix
 from rocmtrack.comparison.sides import Side
 from rocmtrack.model import counted
 from rocmtrack.report import summary
+from rocmtrack.report.json_lines import records
+from rocmtrack.report.run_files import REPORT
+from rocmtrack.tracking.ui_links import artifact_link
 from rocmtrack.views import Bars, Chart, Plot, Report, Section, Series
 
 _TOP = 10
+_REPRODUCERS = 5
 _CHART_CASES = 15
 _MOST_POINTS = 2000
 
 
 def report(result: Comparison | Matrix) -> Report:
+    """For a terminal or a pull request."""
     page = _matrix_report(result) if isinstance(result, Matrix) else _pair_report(result)
     page.tone = _tone(result)
     commands = [command for comparison in result.comparisons for command in comparison.commands]
@@ -28,6 +34,32 @@ def report(result: Comparison | Matrix) -> Report:
         ]
     if result.url:
         page.links["Side by side in MLflow"] = result.url
+    if result.run and result.run.url:
+        page.links[f"Logged as run {result.run.run_id}"] = artifact_link(result.run.url, REPORT)
+    return page
+
+
+def full_report(result: Comparison | Matrix) -> Report:
+    """With plots, links to the runs, and the commands that reproduce it."""
+    page, pairs = report(result), result.comparisons
+    page.charts = _charts(result)
+    sides = [pairs[0].base, *(pair.new for pair in pairs)]
+    for name, side in zip(column_names(pairs), sides, strict=True):
+        page.links |= {f"{name} in MLflow": side.run.url} if side.run.url else {}
+    worst = pd.concat([pair.cases.head(_REPRODUCERS) for pair in pairs]).sort_values("lost", ascending=False)
+    rows = (
+        pairs[0]
+        .base.run.cases.merge(worst[worst["lost"] > 0][["case"]].drop_duplicates(), how="right")
+        .head(_REPRODUCERS)
+    )
+    drivers = [pairs[0].kind.case_params(row).get("driver.command") for row in records(rows)]
+    workloads = [side.run.params.get("workload.command") for side in sides]
+    sources = [[run.run_id or run.params.get("input.path", "") for run in side.runs] for side in sides]
+    again = shlex.join(["rocmtrack", "compare", *map(",".join, sources)]) if all(map(all, sources)) else None
+    purposes = {"The largest losses, one by one": drivers, "The workload": workloads, "This comparison": [again]}
+    page.commands |= {
+        purpose: [*dict.fromkeys(map(str, filter(None, lines)))] for purpose, lines in purposes.items() if any(lines)
+    }
     return page
 
 
@@ -165,7 +197,7 @@ def _overview(pair: Comparison) -> dict[str, Any]:
     }
 
 
-def charts(result: Comparison | Matrix) -> dict[str, Chart]:
+def _charts(result: Comparison | Matrix) -> dict[str, Chart]:
     if isinstance(result, Comparison):
         return {"lost": _lost_chart(result), "ratios": _ratio_chart(result)} if result.geomean_ratio else {}
     names = column_names(result.comparisons)[1:]

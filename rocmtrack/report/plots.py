@@ -7,6 +7,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from rocmtrack.report.summary import shortened
 from rocmtrack.views import Bars, Chart, Plot
 
 # Text stays text, which is quick and small; and a `$` in a kernel's name starts no formula.
@@ -36,8 +37,7 @@ def svg(chart: Chart) -> bytes:
 
 
 def _short(label: str, longest: int = _LONGEST_LABEL) -> str:
-    label = "".join(filter(str.isprintable, label))
-    return label if len(label) <= longest else label[: longest - 1] + "…"
+    return shortened("".join(filter(str.isprintable, label)), longest)
 
 
 def _axes(title: str, height: float, left: float, right: float) -> Any:

@@ -1,9 +1,42 @@
 """The artifacts that are drawn from a run: its plots and its report."""
 
+import pandas as pd
+
 from rocmtrack.kinds.base import Kind
 from rocmtrack.model import Run
-from rocmtrack.report import plots, summary
+from rocmtrack.report import html, plots, summary
+from rocmtrack.views import Report, Section
+
+REPORT = "report.html"
+_REPEATS = 5
 
 
 def run_files(run: Run, kind: Kind) -> dict[str, bytes]:
-    return {f"plots/{name}.svg": plots.svg(chart) for name, chart in summary.charts(run, kind).items()}
+    """Nothing for a run that brings a report of its own, as a comparison does."""
+    return {} if run.kind == "compare" else report_files(run_report(run, kind), kind)
+
+
+def report_files(report: Report, kind: Kind) -> dict[str, bytes]:
+    pictures = {f"plots/{name}.svg": plots.svg(chart) for name, chart in report.charts.items()}
+    return {**pictures, REPORT: html.page(report, kind, list(pictures.values()))}
+
+
+def run_report(run: Run, kind: Kind) -> Report:
+    facts = [
+        Section(title, pd.DataFrame(sorted(values.items()), columns=["name", "value"]))
+        for title, values in (("Params", run.params), ("Metrics", run.metrics))
+    ]
+    commands = {
+        "The workload": run.params.get("workload.command"),
+        "Measure it again": kind.remeasure(run, _REPEATS),
+        "This run in a terminal": run.run_id and f"rocmtrack show {run.run_id}",
+    }
+    return Report(
+        f"{run.kind} {run.name}: {run.status}",
+        summary.headline(run, kind),
+        "plain" if run.status == "ok" else "bad",
+        notes=[finding.message for finding in run.findings],
+        charts=summary.charts(run, kind),
+        sections=[summary.case_section(run, kind), *kind.sections(run), *facts],
+        commands={purpose: [command] for purpose, command in commands.items() if command},
+    )

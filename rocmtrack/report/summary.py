@@ -1,5 +1,6 @@
 """What to say about a run, whatever the format."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,6 +29,27 @@ def cell(value: Any) -> str:
     if pd.isna(value):
         return "-"
     return number(value) if isinstance(value, float) else str(value)
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def spans(text: str) -> list[tuple[str, bool]]:
+    """A sentence in parts, each with whether it stood between backticks."""
+    return [(part, bool(number % 2)) for number, part in enumerate(re.split(r"`([^`]+)`", text))]
+
+
+def top_rows(section: Section, kind: Kind | None, rows: int | None) -> tuple[pd.DataFrame, int]:
+    """The rows to show and the count of the others.
+
+    `rows` overrides the section's own limit; 0 shows all. With `kind`, cases go by their short labels.
+    """
+    shown = section.table if rows == 0 else section.table.head(rows or section.rows)
+    shown = shown.dropna(axis="columns", how="all")
+    if kind and "case" in shown:
+        shown = shown.assign(case=shown["case"].map(kind.label, na_action="ignore"))
+    return shown, len(section.table) - len(shown)
 
 
 def machine(params: Mapping[str, str]) -> str:

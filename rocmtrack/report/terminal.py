@@ -16,7 +16,7 @@ from rocmtrack.report import summary
 from rocmtrack.views import Report, Section
 
 _PIPE_WIDTH = 240
-_LONGEST_CELL = 110
+_LONGEST_CELL = 170
 _TONES = {"good": "bold green", "bad": "bold red", "unsure": "bold yellow", "plain": "bold"}
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -35,19 +35,15 @@ def print_line(line: str = "", style: str = "") -> None:
 
 
 def print_section(section: Section, kind: Kind | None = None, rows: int | None = None) -> None:
-    """`rows` overrides the section's own limit; 0 shows all. With `kind`, cases go by their short labels."""
-    shown = section.table if rows == 0 else section.table.head(rows or section.rows)
+    shown, hidden = summary.top_rows(section, kind, rows)
     if shown.empty and not section.note:
         return
     print_line()
     if section.title:
         print_line(section.title, "bold")
-    shown = shown.dropna(axis="columns", how="all")
-    if kind and "case" in shown:
-        shown = shown.assign(case=shown["case"].map(kind.label, na_action="ignore"))
     if not shown.empty:
         _console().print(_table(shown))
-    if hidden := len(section.table) - len(shown):
+    if hidden:
         print_line(f"... and {hidden:,} more (--rows 0 shows all)", "dim")
     if section.note:
         print_line(section.note, "dim")
@@ -59,10 +55,7 @@ def _table(rows: pd.DataFrame) -> Table:
         is_number = column.dtype.kind in "iuf"
         table.add_column(_text(str(name)), justify="right" if is_number else "left", no_wrap=is_number, overflow="fold")
     for row in rows.itertuples(index=False):
-        cells = map(summary.cell, row)
-        table.add_row(
-            *(_text(cell if len(cell) <= _LONGEST_CELL else cell[: _LONGEST_CELL - 1] + "…") for cell in cells)
-        )
+        table.add_row(*(_text(summary.shortened(summary.cell(value), _LONGEST_CELL)) for value in row))
     return table
 
 

@@ -1,6 +1,7 @@
 """Links into the MLflow UI, and the saved views that they open."""
 
 import json
+import re
 from collections.abc import Sequence
 from urllib.parse import quote, urlsplit
 
@@ -10,6 +11,7 @@ DEFAULT_PORT = 5000
 # Without this, a fresh browser opens every experiment on an empty GenAI page.
 _MODE = "workflowType=machine_learning"
 _MACHINE_COLUMNS = ("params.gpu.arch", "params.gpu.cus", "params.gpu.model", "params.rocm.version", "params.host.name")
+_RUN_LINK = re.compile(r"(.+)/#/experiments/([^/]+)/runs/(\w+)")
 ALL_KINDS = "all"
 
 
@@ -21,16 +23,24 @@ def server_of(uri: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
 
 
-def run_link(server: str, experiment_id: str, run_id: str, artifact: str = "") -> str:
-    page = f"/artifacts/{artifact}" if artifact else ""
-    return f"{server}/#/experiments/{experiment_id}/runs/{run_id}{page}?{_MODE}"
+def run_link(server: str, experiment_id: str, run_id: str) -> str:
+    return f"{server}/#/experiments/{experiment_id}/runs/{run_id}?{_MODE}"
 
 
 def table_link(server: str, experiment_id: str, kind: str = ALL_KINDS) -> str:
     return f"{server}/#/experiments/{experiment_id}/runs?{_MODE}&viewStateShareKey=rocmtrack-{kind}"
 
 
-def compare_link(server: str, experiment_ids: Sequence[str], run_ids: Sequence[str]) -> str:
+def artifact_link(link_of_run: str, artifact: str) -> str:
+    return link_of_run.replace(f"?{_MODE}", f"/artifacts/{artifact}?{_MODE}")
+
+
+def compare_link(links_of_runs: Sequence[str | None]) -> str | None:
+    """MLflow's own page for these runs side by side. There is none unless all are on one server."""
+    places = [found.groups() for link in links_of_runs if (found := _RUN_LINK.match(link or ""))]
+    if len(places) < len(links_of_runs) or len({server for server, _, _ in places}) != 1:
+        return None
+    (server, *_), experiment_ids, run_ids = zip(*places, strict=True)
     runs, experiments = (
         quote(json.dumps(list(dict.fromkeys(ids)), separators=(",", ":"))) for ids in (run_ids, experiment_ids)
     )

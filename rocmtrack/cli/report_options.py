@@ -1,0 +1,42 @@
+"""Where `compare` and `history` send their report."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.progress import say
+
+if TYPE_CHECKING:
+    from rocmtrack.kinds.base import Kind
+    from rocmtrack.views import Report
+
+AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, as for a pull request.")]
+HtmlFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report, with plots, as one page.")]
+
+
+def check_output(as_json: bool, as_markdown: bool, html: Path | None) -> None:
+    """`--html base new` would take a run's file for the page, so only an earlier report is overwritten."""
+    if as_json and as_markdown:
+        raise RocmtrackError("--json and --markdown both take stdout. Give one of them.")
+    if html and not html.parent.is_dir():
+        raise RocmtrackError(f"{html.parent}: no such folder for the report. Create it, or name another file.")
+    if html and html.exists() and (html.is_dir() or html.suffix.lower() not in (".html", ".htm")):
+        raise RocmtrackError(f"{html}: exists and is no HTML file. Give --html a name such as report.html.")
+
+
+def write_html(report: "Report", kind: "Kind", path: Path) -> None:
+    from rocmtrack.report import html
+
+    path.write_bytes(html.page(report, kind))
+    say(f"Wrote {path}.")
+
+
+def print_report(report: "Report", kind: "Kind", rows: int | None, as_markdown: bool) -> None:
+    from rocmtrack.report import markdown, terminal
+
+    if as_markdown:
+        print(markdown.page(report, kind, rows), end="")
+    else:
+        terminal.print_report(report, kind, rows)
