@@ -1,8 +1,5 @@
 """Running a list of MIOpen's problems, with verdicts and times."""
 
-import hashlib
-import json
-import platform
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Unpack
@@ -11,21 +8,19 @@ from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs import validation_inputs as inputs
 from rocmtrack.jobs.recording import Job, RecordOptions, default_name
+from rocmtrack.jobs.validation_resume import Unfinished
 from rocmtrack.jobs.watching import Watch
 from rocmtrack.kinds.miopen import ValidateKind
 from rocmtrack.kinds.miopen.validation import launching
 from rocmtrack.kinds.miopen.validation.driver import Driver
 from rocmtrack.kinds.miopen.validation.engine import Engine
-from rocmtrack.kinds.miopen.validation.journal import Journal, read_journal
+from rocmtrack.kinds.miopen.validation.journal import Journal
 from rocmtrack.kinds.miopen.validation.junit import junit_xml
 from rocmtrack.kinds.miopen.validation.plan import Plan
-from rocmtrack.kinds.miopen.validation.result import Result
 from rocmtrack.kinds.miopen.validation.script_replay import ScriptReplay
 from rocmtrack.kinds.miopen.validation.torch_replay import TorchReplay
-from rocmtrack.machine import probe, software
-from rocmtrack.model import Finding, Run, counted
+from rocmtrack.model import Run, counted
 from rocmtrack.progress import progress, say
-from rocmtrack.tracking.settings import home
 
 JOURNAL = "validation.jsonl"
 
@@ -70,7 +65,7 @@ def validate(
     engine = _engine(driver, replay, python, cpu, keep_output)
     engine.timeout, engine.verify, engine.iterations = timeout, verify, iterations
     engine.prepare(plan)
-    _require_cases(plan, source)
+    runnable = list(filter(engine.can_run, plan.cases))
     plan.params |= {"validate.engine": engine.name} | ({"validate.devices": ",".join(map(str, gpus))} if gpus else {})
     report = _writable(Path(junit), source) if junit else None
     is_clear = _clearness(until_clear) if until_clear is not None else None
@@ -78,19 +73,19 @@ def validate(
         say(f"{place} is skipped: {why}")
 
     with Job("validate", workload, **options) as job:
-        unfinished = _Unfinished(plan, engine, env)
-        earlier = unfinished.results(plan) if resume else []
-        journal = Journal([job.folder / JOURNAL, unfinished.new_path(job.uid)], plan)
+        unfinished = Unfinished(plan, engine, env, job.uid)
+        earlier = unfinished.resume(plan) if resume else []
+        journal = Journal([job.folder / JOURNAL, unfinished.path], plan)
         journal.add(earlier)
         environments = {
             str(gpu) if gpus else None: launching.on_devices([gpu][: len(gpus)], env) for gpu in gpus or [0]
         }
 
         def launch(numbers: range) -> None:
-            total = sum(len(launching.pending(plan.cases, journal.results, number)) for number in numbers)
-            with progress(f"Validating {counted(len(plan.cases), 'case')}", total) as advance:
+            total = sum(len(launching.pending(runnable, journal.results, number)) for number in numbers)
+            with progress(f"Validating {counted(len(runnable), 'case')}", total) as advance:
                 for number in numbers:
-                    cases = launching.pending(plan.cases, journal.results, number)
+                    cases = launching.pending(runnable, journal.results, number)
                     launching.launch_list(engine, cases, number, environments, journal, advance)
 
         def so_far() -> Run:
@@ -111,7 +106,7 @@ def validate(
             except RocmtrackError:
                 if not journal.results:  # nothing ran, so there is nothing for `sync` or `--resume` to find
                     (job.folder / JOURNAL).unlink()
-                    unfinished.forget()
+                    unfinished.path.unlink()
                 raise
         run = so_far()
         _describe(run, watch, workload, launches)
@@ -194,34 +189,3 @@ def _describe(run: Run, watch: Watch, workload: str, launches: int) -> None:
         run.params = {name: value for name, value in run.params.items() if not name.startswith(foreign)} | own
     if "input.run_id" in own:  # or it would take the capture's name
         run.name = f"validate-{default_name(workload, run)}"
-
-
-class _Unfinished:
-    """The journals of interrupted validations of the same cases, run in the same way on the same kind of machine."""
-
-    def __init__(self, plan: Plan, engine: Engine, env: process.Environment) -> None:
-        variables = {name: value for name, value in software.variables(env).items() if "VISIBLE" not in name}
-        machine = [sorted({f"{gpu.arch} {gpu.cus}" for gpu in probe.kernel_gpus(env)}), software.versions({}, env)]
-        way = [engine.program, engine.verify, engine.iterations, getattr(engine, "cpu", False)]
-        identity = json.dumps([[(case.name, case.options) for case in plan.cases], way, variables, machine])
-        self._folder, self._key = home() / "resume", hashlib.sha256(identity.encode()).hexdigest()[:16]
-        self._earlier = sorted(self._folder.glob(f"{self._key}-*"), key=lambda path: path.stat().st_mtime_ns)
-
-    def results(self, plan: Plan) -> list[Result]:
-        if not self._earlier:
-            say("No interrupted validation has these cases, options and variables. Starting from the top.")
-            return []
-        results = read_journal(self._earlier[-1])[1]
-        host = self._earlier[-1].stem.split("-", 2)[2]
-        message = f"{counted(len(results), 'result')} came from an interrupted validation on {host}."
-        plan.findings.append(Finding("resumed", message))
-        return results
-
-    def new_path(self, uid: str) -> Path:
-        self._folder.mkdir(exist_ok=True)
-        self._own = self._folder / f"{self._key}-{uid}-{platform.node()}.jsonl"
-        return self._own
-
-    def forget(self) -> None:
-        for path in [*self._earlier, self._own]:
-            path.unlink(missing_ok=True)

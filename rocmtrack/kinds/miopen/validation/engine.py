@@ -33,7 +33,10 @@ class Engine:
         self._children: list[subprocess.Popen[bytes]] = []
 
     def prepare(self, plan: Plan) -> None:
-        """Take out of the plan what cannot be run this way, and add what the run should say about the way."""
+        """Add to the plan what the run should say about this way to run it."""
+
+    def can_run(self, case: Case) -> bool:
+        return True
 
     @contextlib.contextmanager
     def runner(self, env: Environment) -> Iterator[Runner]:

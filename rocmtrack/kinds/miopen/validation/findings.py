@@ -29,7 +29,7 @@ def add_findings(run: Run, plan: Plan, params: Mapping[str, str]) -> None:
         why = next(iter(unverified["reason"].dropna()), "verification was off")
         run.find("unverified", f"No verdict on {counted(len(unverified), 'case')}: {why}. That is not a pass.")
     if cases["choice"].notna().any():
-        find_naive_winners(run, cases)
+        find_naive_winners(run, cases[~cases["options"].str.contains("-S [^0-]", na=False)])  # a named one won nothing
     if "samples" in run.tables:
         solvers = run.tables["samples"].groupby("case")["choice"].nunique()
         if len(unsteady := solvers.index[solvers > 1]):

@@ -1,7 +1,7 @@
 """What a validation is to run: its distinct cases, and what was left out on the way."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from rocmtrack.errors import RocmtrackError
@@ -55,12 +55,6 @@ class Plan:
         for (work, variant), case in self._known.items():
             if variant and variants[work] > 1:
                 case.name = f"{work} {variant}"
-
-    def leave_out(self, is_unfit: Callable[[Case], bool], code: str, why: str) -> None:
-        kept = [case for case in self.cases if not is_unfit(case)]
-        if count := len(self.cases) - len(kept):
-            self.findings.append(Finding(code, f"Skipped {counted(count, 'case')}: {why}"))
-        self.cases = kept
 
     def select(self, dtypes: Sequence[str], directions: Sequence[str], top: int | None) -> None:
         """Filters keep convolutions alone. The costliest go by the source's own times, else by calls and size."""

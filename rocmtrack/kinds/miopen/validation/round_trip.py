@@ -1,5 +1,7 @@
 """Whether MIOpen logged the problem that a replay was asked for."""
 
+from math import prod
+
 from rocmtrack.kinds.miopen.log import LogReader
 from rocmtrack.kinds.miopen.problem import Problem
 from rocmtrack.kinds.miopen.validation.plan import Work
@@ -20,12 +22,22 @@ def _differences(asked: Work, logged: Work) -> list[str]:
             asked = asked._replace(output_pad=())  # which the library does not log
         elif asked.transposed or logged.transposed:
             asked, logged = asked.untransposed(), logged.untransposed()
+        logged = logged._replace(layouts=_layouts_as_asked(asked, logged))
     wanted, got = _fields(asked), _fields(logged)
     return [
         f"{name} is {got.get(name, 'absent')}, not {wanted.get(name, 'absent')}"
         for name in {**wanted, **got}
         if wanted.get(name) != got.get(name)
     ]
+
+
+def _layouts_as_asked(asked: Problem, logged: Problem) -> tuple[str, ...]:
+    """With one channel or one position, NCHW and NHWC are the same bytes, and MIOpen may log either."""
+    tensors = ((asked.c, asked.input), (asked.untransposed().c // asked.groups, asked.filter), (asked.k, asked.output))
+    return tuple(
+        wanted if 1 in (channels, prod(sizes)) and wanted[0] == got[0] else got
+        for (channels, sizes), wanted, got in zip(tensors, asked.layouts, logged.layouts, strict=True)
+    )
 
 
 def _fields(work: Work) -> dict[str, object]:

@@ -19,7 +19,7 @@ from rocmtrack.kinds.miopen.validation.engine import Engine, Runner, add_logged,
 from rocmtrack.kinds.miopen.validation.plan import Case, Plan
 from rocmtrack.kinds.miopen.validation.result import OK, Result
 from rocmtrack.kinds.miopen.validation.round_trip import round_trip_fault
-from rocmtrack.model import Finding
+from rocmtrack.model import Finding, counted
 from rocmtrack.process import Environment, Outcome
 
 # Of the largest error, relative to the largest value of the float64 reference.
@@ -32,15 +32,20 @@ class TorchReplay(Engine):
     name = "torch"
 
     def __init__(self, program: Sequence[str], cpu: bool) -> None:
-        super().__init__(program)
+        super().__init__([*program, str(_WORKER), *["cpu"] * cpu])
         self.cpu = cpu
         self._model: str | None = None
 
+    def can_run(self, case: Case) -> bool:
+        return isinstance(case.work, Problem)
+
     def prepare(self, plan: Plan) -> None:
-        why = "--replay torch runs convolutions alone. MIOpenDriver runs batch norm, pooling and the rest."
-        plan.leave_out(lambda case: not isinstance(case.work, Problem), "not_replayed", why)
         problems = [case.work for case in plan.cases if isinstance(case.work, Problem)]
+        others = len(plan.cases) - len(problems)
         remarks = {
+            "not_replayed": others
+            and f"--replay torch runs convolutions alone, which leaves {counted(others, 'case')} not run. Give them to "
+            "MIOpenDriver, or leave them out with --direction fwd,bwd,wrw.",
             "cpu_replay": self.cpu and "This ran on the CPU, as told. Its times and verdicts say nothing of any GPU.",
             "int8_as_gemm": any(problem.dtype == "int8" for problem in problems)
             and "PyTorch has no int8 convolution, so int8 cases ran as im2col and an int8 GEMM, without MIOpen.",
@@ -57,7 +62,7 @@ class TorchReplay(Engine):
 
         def run(cases: Sequence[Case], first: bool) -> list[Result]:
             if not workers or workers[-1].closed:
-                workers.append(_Worker([*self.program, str(_WORKER), *["cpu"] * self.cpu], env))
+                workers.append(_Worker(self.program, env))
                 self._greet(workers[-1])
             return [self._replay(workers[-1], case, first and self.verify, env) for case in cases]
 
@@ -140,8 +145,7 @@ class _Worker:
         """MIOpen saves what Find learnt as it goes, so there is nothing to wait for."""
         if not self.closed:
             self.closed = True
-            if self.child.returncode is None:
-                process.kill_group(self.child)
+            process.kill_group(self.child)
             self.child.communicate()
             self._stderr.close()
             self._folder.cleanup()
