@@ -5,20 +5,36 @@ import typer
 
 import rocmtrack
 from rocmtrack.cli.options import AsJson
+from rocmtrack.model import counted
 from rocmtrack.progress import say
 
 
 def command(
-    paths: Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...", help="Carried folders.")] = None,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH]...", help="Archives from `export`, or copies of another machine's outbox."),
+    ] = None,
     to: Annotated[str | None, typer.Option(metavar="URI", help="Publish every run to this store.")] = None,
+    experiment: Annotated[str | None, typer.Option(help="Publish into this experiment instead.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Publish the outbox, or runs carried from another machine."""
-    from rocmtrack.report.json_lines import print_json
+    """Publish the outbox, or runs carried from another machine, once each.
 
-    result = rocmtrack.sync(*paths or (), to=to)
+    It also makes runs of what killed jobs left. It exits with 1 while a store has not taken a run.
+    """
+    from rocmtrack.report.json_lines import print_json
+    from rocmtrack.report.terminal import print_line
+
+    result = rocmtrack.sync(*paths or (), to=to, experiment=experiment)
     for run in result.published:
-        print_json(vars(run)) if as_json else print(f"{run.name}: {run.url}")
-    for problem in result.problems:
-        say(problem)
-    raise typer.Exit(bool(result.problems))
+        if as_json:
+            print_json({name: getattr(run, name) for name in ("run_id", "name", "experiment", "url", "new")})
+        else:
+            print_line(f"{'Published' if run.new else 'Already there:'} {run.name}: {run.url}")
+    for error in result.errors:
+        say(str(error))
+    if result.waiting:
+        say(f"{counted(result.waiting, 'run')} not published{'' if paths else ', and still in the outbox'}.")
+    elif not (result.published or result.errors or as_json):
+        print_line("Nothing to publish.")
+    raise typer.Exit(result.exit_status)

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from rocmtrack.errors import RocmtrackError, StoreError
+from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs.reading import read
 from rocmtrack.model import Run
-from rocmtrack.progress import say
-from rocmtrack.tracking import loading
+from rocmtrack.tracking import archive, loading
+from rocmtrack.tracking.outbox import ENTRY_FILE
 from rocmtrack.tracking.settings import DEFAULT_EXPERIMENT, tracking_uri
 from rocmtrack.tracking.store import KIND_TAG, store_at
 
@@ -18,7 +18,37 @@ Source = Run | str | Path
 
 
 def is_path(source: Source) -> bool:
-    return isinstance(source, Path) or (isinstance(source, str) and os.path.exists(source))
+    return isinstance(source, Path) or (isinstance(source, str) and os.path.exists(_path_and_run(source)[0]))
+
+
+def _path_and_run(source: str | Path) -> tuple[str, str]:
+    """`runs.zip#before` is the run `before` in that archive."""
+    path, _, reference = str(source).partition("#")
+    return (path, reference) if not os.path.exists(source) and archive.is_archive(Path(path)) else (str(source), "")
+
+
+def _carried_run(path: Path, reference: str) -> Run:
+    """Without `reference` it is the one run that is not nested under another."""
+    entries = archive.carried(path)
+    if path.is_dir():
+        entries[0].verify()
+    runs = [entry.load() for entry in entries]
+    uids = {run.uid for run in runs}
+    found = [
+        run
+        for run, entry in zip(runs, entries, strict=True)
+        if (
+            reference == run.name or str(run.uid).startswith(reference)
+            if reference
+            else entry.destination().parent not in uids
+        )
+    ]
+    if len(found) != 1:
+        names = ", ".join(f"{run.name} ({str(run.uid)[:8]})" for run in runs)
+        raise RocmtrackError(f"{path}: holds the runs {names}. Name one, as in '{path}#NAME' or '{path}#ID'.")
+    found[0].run_id = None  # it is in no store of this machine
+    found[0].params["input.path"] = f"{path.absolute()}#{found[0].uid}" if len(runs) > 1 else str(path.absolute())
+    return found[0]
 
 
 def load(source: Source, **options: Any) -> Run:
@@ -30,14 +60,16 @@ def load(source: Source, **options: Any) -> Run:
         return source
     if is_path(source):
         settings = {name: str(value) for name, value in options.pop("params", {}).items()}
+        path, reference = _path_and_run(source)
+        if archive.is_archive(Path(path)) or Path(path, ENTRY_FILE).is_file():
+            run = _carried_run(Path(path), reference)
+            run.log_params(settings)
+            return run
         run = read([Path(source)], settings, **options)
         run.name = run.name or Path(source).resolve().name
         return run
     store = store_at(tracking_uri())
-    newest, *older = loading.named(store, str(source))
-    if older:
-        say(f"{len(older) + 1} runs are named {source}; this is the newest, {newest.run_id}.")
-    return loading.load(store, newest)
+    return loading.load(store, loading.newest(store, str(source)))
 
 
 def listed(
@@ -52,14 +84,10 @@ def listed(
     if kind and not kind.isidentifier():
         raise RocmtrackError(f"{kind!r} is no kind of run. Try capture, validate, profile, att or retune.")
     conditions = [filter] * bool(filter) + [f"tags.`{KIND_TAG}` = '{kind}'"] * bool(kind)
-    try:
-        stored = loading.in_store(store_at(tracking_uri()), " AND ".join(conditions), experiment, limit)
-    except StoreError as error:
-        if not waiting:
-            raise
-        say(f"{error} Only the outbox is listed.")
-        stored = []
-    return sorted(waiting + stored, key=lambda run: -run.started)[:limit]
+    store, condition = store_at(tracking_uri()), " AND ".join(conditions)
+    stored = loading.unless_down(waiting, lambda: loading.in_store(store, condition, experiment, limit))
+    distinct = {run.uid: run for run in waiting} | {run.uid: run for run in stored}
+    return sorted(distinct.values(), key=lambda run: -run.started)[:limit]
 
 
 def runs(

@@ -1,28 +1,21 @@
 """The frame of every job that records a run."""
 
 import contextlib
-import json
 import os
-import shutil
 import threading
 import time
 import uuid
 from collections.abc import Mapping
-from dataclasses import asdict, replace
 from pathlib import Path
 from types import TracebackType
 from typing import Self, TypedDict, Unpack
 
-from filelock import FileLock
-
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.model import Run
-from rocmtrack.privacy import Secrets, mask
+from rocmtrack.privacy import Secrets
 from rocmtrack.tracking.settings import Destination, enclosing_run, home, tracking_uri
-from rocmtrack.tracking.store import store_at
-
-JOB_FILE = "job.json"
-WORKLOAD_TAG = "rocmtrack.workload"
+from rocmtrack.tracking.store import WORKLOAD_TAG
+from rocmtrack.tracking.work import WorkFolder
 
 
 class RecordOptions(TypedDict, total=False):
@@ -59,42 +52,41 @@ class Job:
         self.destination = Destination(
             None if options.get("offline") else tracking_uri(), options.get("experiment"), parent, adopt
         )
-        self._lock = FileLock(self.folder / "job.lock", thread_local=False)
+        self._work = WorkFolder(self.folder)
+        self._known: dict[str, str] = {}
         self._warming: threading.Thread | None = None
 
     def __enter__(self) -> Self:
+        name = self.options.get("name")
+        note = {
+            "kind": self.kind,
+            "uid": self.uid,
+            "name": name and self.secrets.mask(name),
+            "started": self.started,
+            "params": self.secrets.mask_values(self.settings),
+            "settings": self.secrets.mask_values(self.settings),
+            "tags": self.secrets.mask_values(self._tags()),
+            "children": self.options.get("children"),
+            "destination": self.destination.saved(),
+        }
         try:
-            self.folder.mkdir(parents=True)
-            self._lock.acquire()
-            self.note({})
+            self._work.open(note)
         except OSError as error:
+            self._work.close(keep=False)
             raise RocmtrackError(
-                f"Cannot write to {home()}: {error.strerror}. Point ROCMTRACK_HOME elsewhere."
+                f"Cannot write to {home()}: {error.strerror}. Free some space, or point ROCMTRACK_HOME elsewhere."
             ) from error
         return self
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: TracebackType | None) -> None:
-        self._lock.release()
-        files = (file for file in self.folder.rglob("*") if file.is_file() and file.name != JOB_FILE)
-        if error is None or not any(file.stat().st_size for file in files):
-            shutil.rmtree(self.folder, ignore_errors=True)
+        if isinstance(error, Exception):
+            self._work.note(error=self.secrets.mask(str(error)))
+        self._work.close(keep=error is not None and bool(self._work.files()))
 
     def note(self, params: Mapping[str, object]) -> None:
         """Keep what is known so far beside the tool's files, in case this process is killed."""
-        known = {name: str(value) for name, value in params.items() if value is not None} | self.settings
-        uri = self.destination.uri
-        content = {
-            "format": 1,
-            "kind": self.kind,
-            "name": self.options.get("name"),
-            "started": self.started,
-            "params": self.secrets.mask_values(known),
-            "tags": self.secrets.mask_values(self._tags()),
-            "destination": asdict(replace(self.destination, uri=uri and mask(uri))),
-        }
-        draft = self.folder / f"{JOB_FILE}.draft"
-        draft.write_text(json.dumps(content))
-        draft.replace(self.folder / JOB_FILE)
+        self._known |= {name: str(value) for name, value in params.items() if value is not None}
+        self._work.note(params=self.secrets.mask_values(self._known | self.settings))
 
     def warm_up(self) -> None:
         """Load MLflow and the plotting library while the GPU works, so that little is left to do after it."""
@@ -106,15 +98,9 @@ class Job:
         with contextlib.suppress(AttributeError, OSError):  # on Linux a thread has a priority of its own
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
         with contextlib.suppress(Exception):  # whatever fails here fails again in `finish`, which reports it
-            from rocmtrack.jobs import saving  # noqa: F401
-            from rocmtrack.report import plots
-            from rocmtrack.views import Bars
+            from rocmtrack.jobs import saving
 
-            plots.svg(Bars("", "", ["a"], {"": [1]}))
-            if uri := self.destination.uri:
-                with store_at(uri).session():
-                    if store_at(uri).database:
-                        store_at(uri).search("attributes.run_id = ''", limit=1)
+            saving.rehearse(self.kind, self.destination.uri)
 
     def wait_for_libraries(self) -> None:
         """Two threads that import the same packages can see them half loaded."""
@@ -123,21 +109,18 @@ class Job:
 
     def finish(self, run: Run, uid: str | None = None) -> Run:
         """Save the run and publish it. Runs that are given the same `uid` land in an experiment once."""
+        run.uid, run.started = uid or self.uid, min(run.started, self.started)
+        self.secrets.learn([*run.params.values(), *self.settings.values()])
+        self._work.note(uid=run.uid, status=run.status, params=self.secrets.mask_values(run.params | self.settings))
         self.wait_for_libraries()
         from rocmtrack.jobs import saving
 
-        run.uid, run.started = uid or self.uid, min(run.started, self.started)
         complete(run, self.settings)
-        run.name = self.options.get("name") or run.name or default_name(self.workload, run)
+        run.name = self.options.get("name") or run.name or default_name(self.secrets.mask(self.workload), run)
         run.tags |= self._tags()
         entry = saving.save(run, self.destination, self.secrets, self.options.get("children"))
-        (self.folder / JOB_FILE).unlink()  # saved, so there is nothing to recover
-        if self.destination.uri:
-            saving.deliver(run, entry, self.destination.uri)
-        # The job's folder is about to go.
-        for name, file in list(run.files.items()):
-            if isinstance(file, Path) and file.is_relative_to(self.folder):
-                del run.files[name]
+        self._work.mark_saved()
+        saving.hand_over(run, entry, self.destination.uri, self.folder)
         return run
 
     def _tags(self) -> dict[str, str]:

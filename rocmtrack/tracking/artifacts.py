@@ -4,6 +4,7 @@ import hashlib
 import re
 import shutil
 from collections.abc import Iterable, Iterator
+from itertools import chain, count
 from pathlib import Path
 
 from xopen import xopen
@@ -16,8 +17,7 @@ from rocmtrack.tracking.settings import home
 COMPRESS_BYTES = 32 << 20  # the MLflow UI previews files up to 50 MiB, and no compressed ones
 COMPRESS_LOG_BYTES = 2 << 20
 MAX_UPLOAD_BYTES = 512 << 20
-_PATTERN_BYTES = 1 << 20  # commands stand near a file's start; further on, only known secrets are looked for
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".tgz")
 
 
 def safe_name(name: str) -> str:
@@ -34,35 +34,44 @@ def size_of(file: File) -> int:
     return source.stat().st_size if source else len(file)  # type: ignore[arg-type]
 
 
-def keep_on_disk(source: Path, uid: str) -> dict[str, str]:
+def checksum(path: Path) -> str:
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def keep_on_disk(source: Path) -> dict[str, str]:
     """Where a file too big to upload stays, and its checksum. One in a job's folder is moved before that goes."""
     if source.is_relative_to(home() / "work"):
-        kept = home() / "kept" / uid
-        kept.mkdir(parents=True, exist_ok=True)
-        source = Path(shutil.copy(source, kept)) if source.is_symlink() else _linked(source, kept / source.name)
-    with source.open("rb") as content:
-        return {"path": str(source.absolute()), "sha256": hashlib.file_digest(content, "sha256").hexdigest()}
+        kept = home() / "kept" / source.relative_to(home() / "work")
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.unlink(missing_ok=True)
+        try:
+            kept.hardlink_to(source.resolve())
+        except OSError:
+            shutil.copy(source, kept)
+        source = kept
+    return {"path": str(source.absolute()), "sha256": checksum(source)}
 
 
-def _linked(source: Path, target: Path) -> Path:
-    target.unlink(missing_ok=True)
-    target.hardlink_to(source)
-    return target
+def free_name(folder: Path, name: str) -> str:
+    """`name`, changed until no other file or folder is in its way."""
+    if any((folder / parent).is_file() for parent in Path(name).parents):
+        name = name.replace("/", "_")[-200:]
+    stem, dot, suffix = re.fullmatch(r"((?:.*/)?.[^.]*)(\.?)(.*)", name).groups()  # type: ignore[union-attr]
+    candidates = chain([name], (f"{stem}-{number}{dot}{suffix}" for number in count(2)))
+    return next(candidate for candidate in candidates if not (folder / candidate).exists())
 
 
 def write_artifact(file: File, folder: Path, name: str, secrets: Secrets) -> str:
-    """Returns the name under which it was stored."""
-    name, source = safe_name(name), source_of(file)
+    """Returns the name under which it was stored. A compressed source is unpacked, to be searched for secrets."""
+    name, source = safe_name(secrets.mask(name)), source_of(file)
     limit = COMPRESS_LOG_BYTES if name.endswith(".log") else COMPRESS_BYTES
-    packed = size_of(file) > limit or (source is not None and source.suffix in _COMPRESSED)
-    if source and name.endswith(_COMPRESSED):
-        name = name.rpartition(".")[0]
-    name += ".gz" * (packed and not name.endswith((".zip", ".png", *_COMPRESSED)))
-    while (folder / name).exists():
-        name = re.sub(r"[^/]+$", r"_\g<0>", name)
+    packed = size_of(file) > limit and not name.endswith((".zip", ".png", *_COMPRESSED))
+    if source and (source.suffix in _COMPRESSED or name.endswith(_COMPRESSED)):
+        name, packed = re.sub(r"\.(gz|bz2|xz|zst)$", "", re.sub(r"\.tgz$", ".tar", name)), True
+    name = free_name(folder, name + ".gz" * packed)
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    compress = name.endswith(".gz") and not (isinstance(file, bytes) and file.startswith(b"\x1f\x8b"))
-    with xopen(folder / name, "wb", compresslevel=1, threads=0) if compress else (folder / name).open("wb") as stored:
+    with xopen(folder / name, "wb", compresslevel=1, threads=0) if packed else (folder / name).open("wb") as stored:
         stored.writelines(_masked(_content(file), secrets))
     return name
 
@@ -81,7 +90,7 @@ def _masked(blocks: Iterable[bytes], secrets: Secrets) -> Iterator[bytes]:
         # The last line waits for the next block, so that no secret is cut in two.
         end = max(block.rfind(b"\n") + 1, len(block) - 8192)
         ready, held = block[:end], block[end:]
-        yield _mask_text(ready, secrets) if is_text and seen < _PATTERN_BYTES else ready
+        yield _mask_text(ready, secrets) if is_text and seen < secrets.pattern_bytes else ready
         seen += len(ready)
     yield _mask_text(held, secrets) if is_text else held
 

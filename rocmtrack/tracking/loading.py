@@ -1,25 +1,34 @@
 """Finding runs again, in the outbox and in MLflow, and loading them."""
 
-import atexit
 import re
-import shutil
-import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
-from rocmtrack.errors import RocmtrackError
+from rocmtrack.errors import RocmtrackError, StoreError
 from rocmtrack.model import Run
 from rocmtrack.privacy import mask
-from rocmtrack.tracking import outbox, ui_links
-from rocmtrack.tracking.bundle import read_bundle
-from rocmtrack.tracking.store import COMPLETE_TAG, KIND_TAG, PARENT_TAG, STATUS_TAG, UID_TAG, Store
+from rocmtrack.progress import say
+from rocmtrack.tracking import disk, outbox, ui_links
+from rocmtrack.tracking.bundle import MANIFEST, read_bundle, read_manifest
+from rocmtrack.tracking.store import (
+    BELONGS_TAG,
+    COMPLETE_TAG,
+    KIND_TAG,
+    PARENT_TAG,
+    PUBLISHED_TAG,
+    RESUMED_TAG,
+    STATUS_TAG,
+    UID_TAG,
+    Store,
+    local_folder,
+)
 
 _OURS = f"tags.`{COMPLETE_TAG}` = 'true'"
 _SHORTEST_PREFIX = 4
+_BOOKKEEPING = (COMPLETE_TAG, PUBLISHED_TAG, RESUMED_TAG, BELONGS_TAG)
 
 
 @dataclass
@@ -38,17 +47,25 @@ class Listed:
     stored: Any = None
     entry: outbox.Entry | None = None
 
+    @property
+    def uid(self) -> str:
+        return self.run_id if self.entry else self.tags[UID_TAG]
+
+    @property
+    def parent(self) -> str | None:
+        return self.entry.destination().parent if self.entry else self.tags.get(PARENT_TAG)
+
 
 def in_outbox() -> list[Listed]:
     """Newest first."""
     listed = []
     for entry in outbox.entries():
         try:
-            manifest, experiment = entry.manifest(), entry.destination().experiment
-        except RocmtrackError:
+            saved, experiment = entry.manifest(), entry.destination().experiment
+            fields = {name: saved[name] for name in ("name", "kind", "status", "started", "params", "metrics", "tags")}
+        except (RocmtrackError, KeyError, TypeError):
             continue  # published meanwhile, or damaged, which `sync` reports
-        fields = {name: manifest[name] for name in ("name", "kind", "status", "started", "params", "metrics", "tags")}
-        listed.append(Listed(run_id=manifest["uid"], experiment=experiment, entry=entry, **fields))
+        listed.append(Listed(run_id=saved["uid"], experiment=experiment, entry=entry, **fields))
     return listed[::-1]
 
 
@@ -75,12 +92,23 @@ def in_store(
     ]
 
 
+def unless_down(waiting: list[Listed], search: Callable[[], list[Listed]]) -> list[Listed]:
+    """A store that is down does not hide the runs that wait for it."""
+    try:
+        return search()
+    except StoreError as error:
+        if not waiting:
+            raise
+        say(f"{error} Only the outbox was searched.")
+        return []
+
+
 def named(store: Store, reference: str) -> list[Listed]:
     """The runs that an id, a prefix of one or a name means, newest first. Only a name can mean several."""
     is_id = len(reference) >= _SHORTEST_PREFIX and re.fullmatch(r"[0-9a-f]+", reference)
     waiting = in_outbox()
     found = [run for run in waiting if is_id and run.run_id.startswith(reference)]
-    if is_id and not found:
+    if is_id and not found and not any(run.name == reference for run in waiting):
         found = in_store(store, f"attributes.run_id LIKE '{reference}%'")
         found = found or in_store(store, f"tags.`{UID_TAG}` LIKE '{reference}%'")  # its id from before `sync`
     if len(found) > 1:
@@ -89,8 +117,10 @@ def named(store: Store, reference: str) -> list[Listed]:
         )
     if not found:
         pattern = re.sub(r"""['"\\%]""", "_", reference)  # a filter has no way to escape these
-        candidates = waiting + in_store(store, f"attributes.run_name LIKE '{pattern}'")
-        found = sorted((run for run in candidates if run.name == reference), key=lambda run: -run.started)
+        candidates = [run for run in waiting if run.name == reference]
+        candidates += unless_down(candidates, lambda: in_store(store, f"attributes.run_name LIKE '{pattern}'"))
+        distinct = {run.uid: run for run in candidates if run.name == reference}
+        found = sorted(distinct.values(), key=lambda run: -run.started)
     if not found:
         raise RocmtrackError(
             f"{reference} is no file, and no run in {mask(store.uri)} has that id or name. See `rocmtrack list`."
@@ -98,41 +128,74 @@ def named(store: Store, reference: str) -> list[Listed]:
     return found
 
 
+def newest(store: Store, reference: str) -> Listed:
+    run, *older = named(store, reference)
+    if older:
+        say(f"{len(older) + 1} runs are named {reference}; this is the newest, {run.run_id}.")
+    return run
+
+
+def manifest(store: Store, listed: Listed) -> dict[str, Any]:
+    return listed.entry.manifest() if listed.entry else read_manifest(fetch(store, listed.stored, MANIFEST))
+
+
+def below(store: Store, parent: Listed, published: bool = True) -> list[Listed]:
+    """The runs that are nested under this one, such as a sweep's, each before those under it."""
+    references = {parent.run_id, parent.uid}
+    nested = [run for run in in_outbox() if run.parent in references]
+    if parent.stored and published:
+        nested += in_store(store, f"tags.`{PARENT_TAG}` = '{parent.run_id}'")[::-1]
+    return [run for child in nested for run in (child, *below(store, child, published))]
+
+
 def load(store: Store, listed: Listed) -> Run:
     if listed.entry:
         return listed.entry.load()
-    run = read_bundle(partial(_fetch, store, listed.stored))
+    run = read_bundle(partial(fetch, store, listed.stored), child_fetcher(store, listed.stored))
     run.run_id, run.name, run.experiment = listed.run_id, listed.name, listed.experiment
-    run.tags |= {name: value for name, value in listed.tags.items() if not name.startswith("mlflow.")}
+    run.tags |= {
+        name: value
+        for name, value in listed.tags.items()
+        if not name.startswith("mlflow.") and name not in _BOOKKEEPING
+    }
     run.url = ui_links.run_link(ui_links.server_of(store.uri), listed.stored.info.experiment_id, listed.run_id)
     return run
 
 
-@cache
-def _downloads() -> Path:
-    folder = tempfile.mkdtemp(prefix="rocmtrack-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+def child_fetcher(store: Store, parent: Any) -> Callable[[str, str], Path]:
+    @cache
+    def children() -> dict[str, Any]:
+        found = store.tagged(PARENT_TAG, parent.info.run_id, [parent.info.experiment_id])
+        return {run.data.tags.get(UID_TAG): run for run in found}
+
+    def fetch_child(uid: str, name: str) -> Path:
+        if uid not in children():
+            raise RocmtrackError(f"The child run that holds {name} of run {parent.info.run_name} was deleted.")
+        return fetch(store, children()[uid], name)
+
+    return fetch_child
 
 
-def _fetch(store: Store, stored: Any, name: str) -> Path:
-    location = urlsplit(stored.info.artifact_uri)
-    if location.scheme in ("", "file"):
-        return Path(url2pathname(location.path) if location.scheme else stored.info.artifact_uri, name)
+def fetch(store: Store, stored: Any, name: str) -> Path:
+    """An artifact of an MLflow run, as a local file."""
+    if folder := local_folder(stored.info.artifact_uri):
+        return folder / name
     with store.session() as client:
-        return Path(client.download_artifacts(stored.info.run_id, name, tempfile.mkdtemp(dir=_downloads())))
+        return Path(client.download_artifacts(stored.info.run_id, name, str(disk.scratch())))
 
 
 def delete(store: Store, listed: Listed) -> None:
     """With all runs below it. MLflow only marks them as deleted, until `mlflow gc`."""
     if listed.entry:
-        with listed.entry.lock():
-            listed.entry.remove()
+        for run in [*below(store, listed, published=False), listed]:
+            assert run.entry
+            with run.entry.lock():
+                run.entry.remove()
         return
     with store.session() as client:
         doomed = [listed.stored]
         for run in doomed:
             if KIND_TAG in run.data.tags:
-                doomed += store.search(f"tags.`{PARENT_TAG}` = '{run.info.run_id}'")
+                doomed += store.tagged(PARENT_TAG, run.info.run_id)
         for run in reversed(doomed):
             client.delete_run(run.info.run_id)

@@ -1,24 +1,32 @@
 """Runs on disk that MLflow does not have yet.
 
 An entry is a folder named by the run's uid: `artifacts/` (the bundle), `children/<n>/` (the files of child runs) and
-`entry.json` (where it belongs, and the child runs). It appears whole, by a rename, or not at all.
+`entry.json` (where it belongs, the child runs, and each file's checksum). It appears by a rename, once the run's data
+is on the disk. Plots and checksums seal it afterwards, so that a kill while drawing loses nothing.
 """
 
+import contextlib
 import json
+import re
 import shutil
-import tempfile
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.model import File, Run
-from rocmtrack.privacy import Secrets, mask
-from rocmtrack.tracking.artifacts import write_artifact
-from rocmtrack.tracking.bundle import FORMAT, MANIFEST, read_bundle, read_manifest, write_bundle
+from rocmtrack.privacy import Secrets
+from rocmtrack.tracking import bundle, disk
+from rocmtrack.tracking.artifacts import checksum
 from rocmtrack.tracking.settings import Destination, home
+
+ENTRY_FILE = "entry.json"
+_DRAFT = ".draft-"
+_DRAFT_SECONDS = 3600  # on a shared disk, another machine's lock may not show
 
 
 @dataclass
@@ -30,7 +38,7 @@ class Child:
     status: str
     params: dict[str, str]
     metrics: dict[str, float]
-    files: dict[str, File] = field(default_factory=dict)
+    files: Mapping[str, File] = field(default_factory=dict)
 
 
 @dataclass
@@ -41,65 +49,124 @@ class Entry:
     def artifacts(self) -> Path:
         return self.folder / "artifacts"
 
-    def manifest(self) -> dict:
-        return read_manifest(self.artifacts / MANIFEST)
+    def manifest(self) -> dict[str, Any]:
+        return bundle.read_manifest(self.artifacts / bundle.MANIFEST)
+
+    def _content(self) -> dict[str, Any]:
+        return bundle.read_manifest(self.folder / ENTRY_FILE)
 
     def destination(self) -> Destination:
-        return Destination(**read_manifest(self.folder / "entry.json")["destination"])
+        return Destination(**self._content()["destination"])
 
     def children(self) -> list[Child]:
-        return [Child(**child) for child in read_manifest(self.folder / "entry.json")["children"]]
+        return [Child(**child) for child in self._content()["children"]]
+
+    def checksums(self) -> dict[str, str]:
+        """By the path within the entry. There are none until it is sealed."""
+        return dict(self._content().get("checksums", {}))
 
     def child_folder(self, number: int) -> Path:
         return self.folder / "children" / str(number)
 
+    def child_file(self, uid: str, name: str) -> Path:
+        return self.child_folder(int(re.split("[/@]", uid)[1])) / name
+
     def load(self) -> Run:
-        run = read_bundle(self.artifacts.joinpath)
+        run = bundle.read_bundle(self.artifacts.joinpath, self.child_file)
         run.run_id, run.experiment = run.uid, self.destination().experiment
         return run
 
+    def write(self, run: Run, children: Sequence[Child], destination: Destination, secrets: Secrets) -> None:
+        files = [bundle.write_files(child.files, self.child_folder(n), secrets) for n, child in enumerate(children)]
+        bundle.write_bundle(run, self.artifacts, secrets, files)
+        content = {
+            "format": bundle.FORMAT,
+            "destination": destination.saved(),
+            "children": [vars(replace(child, files={})) for child in children],
+        }
+        (self.folder / ENTRY_FILE).write_text(json.dumps(content))
+
+    def seal(self, drawn: Mapping[str, File], secrets: Secrets) -> None:
+        if drawn:
+            bundle.add_drawn(self.artifacts, drawn, secrets)
+            disk.flush_trees(self.artifacts)
+        files = sorted(file for file in self.folder.glob("*/**/*") if file.is_file())
+        checksums = {file.relative_to(self.folder).as_posix(): checksum(file) for file in files}
+        disk.write_whole(self.folder / ENTRY_FILE, json.dumps(self._content() | {"checksums": checksums}))
+
+    def verify(self) -> None:
+        """Refuse an entry that was copied in part, was changed, or would have us read a file outside it."""
+        if link := next((path for path in self.folder.rglob("*") if path.is_symlink()), None):
+            raise RocmtrackError(f"{link}: is a link, which could lead out of the run's folder. Copy the files.")
+        try:
+            for name, expected in self.checksums().items():
+                file = self.folder / bundle.inside(name)
+                if not file.is_file() or checksum(file) != expected:
+                    raise RocmtrackError(f"{file}: is missing or does not match its checksum. Copy the run again.")
+            destination, _ = self.destination(), self.children()
+            ids = [self.manifest()["uid"], *filter(None, [destination.parent, destination.adopt])]
+            if not all(re.fullmatch(r"[\w-]{1,64}", id) for id in ids):
+                raise ValueError("an id has other characters than letters and digits")
+            self.load()
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+            raise RocmtrackError(f"{self.folder}: is damaged ({error!r}). Copy the run again.") from error
+
     def lock(self) -> FileLock:
-        """Held while publishing. Entries share a few lock files, which therefore need no cleaning up."""
-        return FileLock(home() / "locks" / f"entry-{self.folder.name[:2]}.lock")
+        """Held while saving and publishing. Entries share a few lock files, which therefore need no cleaning up."""
+        return FileLock(home() / "locks" / f"entry-{self.folder.name[:3]}.lock")
 
     def remove(self) -> None:
-        """Renamed first, so that a half-removed entry is never taken for a run."""
-        with tempfile.TemporaryDirectory(prefix=".gone-", dir=self.folder.parent) as trash:
-            self.folder.rename(Path(trash) / "entry")
+        disk.discard(self.folder)
+
+
+def entry_for(uid: str) -> Entry:
+    return Entry(home() / "outbox" / uid)
 
 
 def entries() -> list[Entry]:
     """Oldest first."""
-    folders = [file.parent for file in (home() / "outbox").glob("[!.]*/entry.json")]
-    return [Entry(folder) for folder in sorted(folders, key=lambda folder: folder.stat().st_mtime_ns)]
+    ages = {}
+    for folder in (home() / "outbox").glob("[!.]*/"):
+        with contextlib.suppress(FileNotFoundError):  # published meanwhile
+            ages[folder] = folder.stat().st_mtime_ns
+    return [Entry(folder) for folder in sorted(ages, key=ages.__getitem__)]
 
 
-def save(run: Run, children: Sequence[Child], destination: Destination, secrets: Secrets) -> Entry:
-    """The store's password is not saved: `sync` takes it from the environment again."""
-    outbox = home() / "outbox"
-    entry, draft = Entry(outbox / str(run.uid)), None
+@contextlib.contextmanager
+def writing(uid: str) -> Iterator[Entry]:
+    """Lock the run's entry, and name the outbox in any failure of the disk."""
+    entry = entry_for(uid)
     try:
-        outbox.mkdir(parents=True, exist_ok=True)
-        draft = Entry(Path(tempfile.mkdtemp(prefix=".draft-", dir=outbox)))
-        write_bundle(run, draft.artifacts, secrets)
-        for number, child in enumerate(children):
-            for name, file in child.files.items():
-                write_artifact(file, draft.child_folder(number), name, secrets)
-        content = {
-            "format": FORMAT,
-            "destination": asdict(replace(destination, uri=destination.uri and mask(destination.uri))),
-            "children": [vars(replace(child, files={})) for child in children],
-        }
-        (draft.folder / "entry.json").write_text(json.dumps(content))
         with entry.lock():
-            if entry.folder.exists():  # the same import, not yet published
-                entry.remove()
-            draft.folder.rename(entry.folder)
+            yield entry
     except OSError as error:
         raise RocmtrackError(
-            f"Cannot save the run in {outbox}: {error}. Free some space, or point ROCMTRACK_HOME elsewhere."
+            f"Cannot save the run in {entry.folder.parent}: {error.strerror or error}. "
+            "Free some space, or point ROCMTRACK_HOME elsewhere; `rocmtrack sync` then recovers what was recorded."
         ) from error
+
+
+def put(entry: Entry, run: Run, children: Sequence[Child], destination: Destination, secrets: Secrets) -> None:
+    """Within `writing`. It replaces an entry of the same uid, such as the same import, not yet published."""
+    draft = Entry(entry.folder.with_name(_DRAFT + entry.folder.name))
+    try:
+        shutil.rmtree(draft.folder, ignore_errors=True)
+        draft.folder.mkdir(parents=True)
+        draft.write(run, children, destination, secrets)
+        disk.flush_trees(draft.folder)
+        entry.remove()
+        draft.folder.rename(entry.folder)
+        disk.flush(entry.folder.parent)
     finally:
-        if draft:
-            shutil.rmtree(draft.folder, ignore_errors=True)
-    return entry
+        shutil.rmtree(draft.folder, ignore_errors=True)
+
+
+def tidy() -> None:
+    """Remove what killed processes left half written or half removed."""
+    for folder in home().glob(f"*/{disk.GONE}*"):
+        shutil.rmtree(folder, ignore_errors=True)
+    for draft in (home() / "outbox").glob(f"{_DRAFT}*"):
+        uid = draft.name.removeprefix(_DRAFT)
+        with contextlib.suppress(Timeout, FileNotFoundError), entry_for(uid).lock().acquire(blocking=False):
+            if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
+                shutil.rmtree(draft, ignore_errors=True)

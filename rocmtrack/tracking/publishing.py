@@ -1,151 +1,163 @@
 """From the outbox to MLflow, exactly once.
 
 Every step can be repeated. A run is found again by its uid, and counts as there only with the tag that is set last.
+MLflow cannot keep a tag unique, so two machines may both create the run. Each then completes the twin with the lowest
+id and deletes the others: that one can never be deleted, and whoever finishes last sees them all.
 """
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from rocmtrack.errors import StoreError
-from rocmtrack.progress import progress
-from rocmtrack.tracking import limits, ui_links
-from rocmtrack.tracking.bundle import UI_TABLE
-from rocmtrack.tracking.outbox import Child, Entry
+from rocmtrack.tracking import ui_links
+from rocmtrack.tracking.bundle import child_uid
+from rocmtrack.tracking.outbox import Entry
 from rocmtrack.tracking.settings import DEFAULT_EXPERIMENT, Destination
-from rocmtrack.tracking.store import CASE_TAG, COMPLETE_TAG, KIND_TAG, PARENT_TAG, STATUS_TAG, UID_TAG, Store
+from rocmtrack.tracking.store import (
+    BELONGS_TAG,
+    CASE_TAG,
+    COMPLETE_TAG,
+    PARENT_TAG,
+    PROVISIONAL_TAG,
+    RESUMED_TAG,
+    UID_TAG,
+    Store,
+    Unavailable,
+)
+from rocmtrack.tracking.writing import Writer
 
-WORKLOAD_TAG = "rocmtrack.workload"
-_MLFLOW_STATUS = {"ok": "FINISHED", "killed": "KILLED"}
+_PAUSES_SECONDS = (0.2, 0.8)
+_RETRY_WITHIN_SECONDS = 2
 
 
 @dataclass
 class Published:
+    """`new` is false for a run that the store had already."""
+
     run_id: str
     name: str
     experiment: str
     url: str
+    new: bool = True
+    stored: Any = field(default=None, repr=False)
 
 
-def publish(entry: Entry, store: Store, view_columns: Sequence[str] = ()) -> Published:
-    """Put the run into `store`, unless it is there already. The caller holds the entry's lock, and removes it."""
-    manifest, destination = entry.manifest(), entry.destination()
-    with store.session() as client:
-        parent = _parent(store, destination)
-        stored = client.get_run(destination.adopt) if destination.adopt else None
-        if host := stored or (None if destination.experiment else parent):
-            experiment = client.get_experiment(host.info.experiment_id)
+def publish(
+    entry: Entry, store: Store, view_columns: Sequence[str] = (), destination: Destination | None = None
+) -> Published:
+    """Put a sealed entry into `store`, unless it is there already. The caller holds its lock, and removes it.
+
+    A passing fault, such as a clash with another writer, gets a few more tries.
+    """
+    pauses, first_failure = list(_PAUSES_SECONDS), None
+    while True:
+        try:
+            with store.session() as client:
+                return _Publication(entry, store, client, destination or entry.destination(), view_columns).complete()
+        except StoreError as error:
+            first_failure = first_failure or time.monotonic()
+            if isinstance(error, Unavailable) or not pauses or time.monotonic() - first_failure > _RETRY_WITHIN_SECONDS:
+                raise
+            time.sleep(pauses.pop(0))
+
+
+class _Publication:
+    def __init__(
+        self, entry: Entry, store: Store, client: Any, destination: Destination, view_columns: Sequence[str]
+    ) -> None:
+        self.store, self.client, self.view_columns = store, client, view_columns
+        self.writer = Writer(entry, store, client)
+        self.manifest = self.writer.manifest
+        self.uid, self.parent = self.manifest["uid"], destination.parent
+        self.adopted = store.run(destination.adopt) if destination.adopt else None
+        if self.adopted and self.adopted.data.tags.get(UID_TAG, self.uid) != self.uid:  # another run has filled it
+            self.adopted, self.parent = None, destination.adopt
+        follows_parent = self.parent and not destination.experiment
+        if host := self.adopted or (self._parent_run() if follows_parent else None):
+            self.experiment = client.get_experiment(host.info.experiment_id)
         else:
-            experiment = store.experiment(destination.experiment or DEFAULT_EXPERIMENT)
-        stored = stored or _by_uid(store, manifest["uid"], [experiment.experiment_id])
-        resumed = stored is not None
-        stored = stored or _create(client, experiment.experiment_id, manifest, parent)
-        name = stored.info.run_name
-        if COMPLETE_TAG not in stored.data.tags:
-            name = manifest["name"]
-            _fill(client, entry, manifest, stored)
-            _add_children(client, store, entry, manifest, stored, resumed)
-            for key, view in ui_links.view_tags(manifest["kind"], view_columns).items():
-                if experiment.tags.get(key) != view:
-                    client.set_experiment_tag(experiment.experiment_id, key, view)
-            _end(client, stored.info.run_id, manifest["status"], manifest)
-            client.set_tag(stored.info.run_id, COMPLETE_TAG, "true")
-    url = ui_links.run_link(ui_links.server_of(store.uri), experiment.experiment_id, stored.info.run_id)
-    return Published(stored.info.run_id, name, experiment.name, url)
+            self.experiment = store.experiment(destination.experiment or DEFAULT_EXPERIMENT)
+        # An earlier try went elsewhere if the parent was not there yet.
+        self.searched = None if follows_parent else [self.experiment.experiment_id]
+
+    def complete(self) -> Published:
+        twins, created = self._twins(), None
+        if not twins:
+            tags = {UID_TAG: self.uid, **({BELONGS_TAG: self.parent} if self.parent else {})}
+            created = self.writer.create(self.experiment.experiment_id, self.manifest["name"], tags)
+            twins = [created]
+        new = not self._is_whole(twins[0])
+        while not self._is_whole(twins[0]):
+            self._fill(twins[0], resumed=twins[0] is not created)
+            if not (twins := self._twins()):
+                raise StoreError(f"The run {self.manifest['name']} was deleted while it was being published.")
+        stored = twins[0]
+        self._delete_extras(stored, twins[1:])
+        self._link(stored)
+        experiment_id = stored.info.experiment_id
+        if experiment_id != self.experiment.experiment_id:
+            self.experiment = self.client.get_experiment(experiment_id)
+        url = ui_links.run_link(ui_links.server_of(self.store.uri), experiment_id, stored.info.run_id)
+        return Published(stored.info.run_id, stored.info.run_name, self.experiment.name, url, new, stored)
+
+    def _twins(self) -> list[Any]:
+        if self.adopted:
+            return list(filter(None, [self.store.run(self.adopted.info.run_id)]))
+        return sorted(self.store.tagged(UID_TAG, self.uid, self.searched), key=_id)
+
+    def _parent_run(self) -> Any:
+        if not self.parent:
+            return None
+        return self.store.run(self.parent) or min(self.store.tagged(UID_TAG, self.parent), key=_id, default=None)
+
+    def _is_whole(self, stored: Any) -> bool:
+        tags = stored.data.tags
+        outdated = tags.get(PROVISIONAL_TAG) == "true" and (stored.info.end_time or 0) < self.writer.ended_ms
+        return tags.get(COMPLETE_TAG) == "true" and not outdated
+
+    def _fill(self, stored: Any, resumed: bool) -> None:
+        if resumed:  # whoever began may still be at it, and must learn to look for child runs made twice
+            self.client.set_tag(_id(stored), RESUMED_TAG, "true")
+        if stored.data.tags.get(COMPLETE_TAG) == "true":
+            self.client.set_tag(_id(stored), COMPLETE_TAG, "false")
+        self.writer.fill(stored, self._cases(stored) if resumed else [])
+        for key, view in ui_links.view_tags(self.manifest["kind"], self.view_columns).items():
+            if self.experiment.tags.get(key) != view:
+                self.client.set_experiment_tag(self.experiment.experiment_id, key, view)
+        self.writer.end(stored, self.manifest["status"])
+        self.client.set_tag(_id(stored), COMPLETE_TAG, "true")
+
+    def _cases(self, stored: Any) -> list[Any]:
+        """Its child runs for cases, by id, so that every machine keeps the same ones."""
+        below = self.store.tagged(PARENT_TAG, _id(stored), [stored.info.experiment_id])
+        return sorted((run for run in below if CASE_TAG in run.data.tags), key=_id)
+
+    def _delete_extras(self, stored: Any, twins: Sequence[Any]) -> None:
+        extras = [run for twin in twins for run in (*self._cases(twin), twin)]
+        if RESUMED_TAG in stored.data.tags:
+            is_current = stored.info.end_time == self.writer.ended_ms
+            wanted = {child_uid(self.manifest, number) for number in range(len(self.writer.children))}
+            kept: set[str] = set()
+            for run in self._cases(stored):
+                uid = run.data.tags[UID_TAG]
+                if uid in kept or (is_current and "@" in uid and uid not in wanted):
+                    extras.append(run)
+                elif run.info.status in ("FINISHED", "FAILED"):
+                    kept.add(uid)
+        for run in extras:
+            self.client.delete_run(_id(run))
+
+    def _link(self, stored: Any) -> None:
+        """Parent and nested runs are published in any order, so each looks for the other once it is there itself."""
+        parent = self._parent_run()
+        links = [(stored, parent)] if parent else []
+        links += [(nested, stored) for nested in self.store.tagged(BELONGS_TAG, self.uid)]
+        for run, above in links:
+            if run.data.tags.get(PARENT_TAG) != _id(above):
+                self.client.set_tag(_id(run), PARENT_TAG, _id(above))
 
 
-def _by_uid(store: Store, uid: str, experiment_ids: Sequence[str] | None = None) -> Any:
-    return next(iter(store.search(f"tags.`{UID_TAG}` = '{uid}'", experiment_ids, limit=1)), None)
-
-
-def _parent(store: Store, destination: Destination) -> Any:
-    if not destination.parent:
-        return None
-    by_id = store.search(f"attributes.run_id = '{destination.parent}'", limit=1)
-    return by_id[0] if by_id else _by_uid(store, destination.parent)
-
-
-def _create(client: Any, experiment_id: str, manifest: Mapping[str, Any], parent: Any) -> Any:
-    tags = {UID_TAG: manifest["uid"], **({PARENT_TAG: parent.info.run_id} if parent else {})}
-    return client.create_run(experiment_id, int(manifest["started"] * 1000), tags, limits.text(manifest["name"], 250))
-
-
-def _log(client: Any, run_id: str, values: Mapping[str, Any], tags: Mapping[str, str], seconds: float) -> None:
-    """Metrics carry the run's own time, so that logging them again adds no rows."""
-    from mlflow.entities import Metric, Param, RunTag
-
-    metrics = [Metric(key, value, int(seconds * 1000), 0) for key, value in limits.numbers(values["metrics"]).items()]
-    params = [Param(*item) for item in limits.texts(values["params"]).items()]
-    client.log_batch(run_id, metrics, params, [RunTag(*item) for item in limits.texts(tags).items()], synchronous=True)
-
-
-def _upload(store_uri: str, stored: Any, folder: str) -> None:
-    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
-    get_artifact_repository(stored.info.artifact_uri, tracking_uri=store_uri).log_artifacts(folder)
-
-
-def _fill(client: Any, entry: Entry, manifest: Mapping[str, Any], stored: Any) -> None:
-    from mlflow.entities import Dataset, DatasetInput
-
-    run_id = stored.info.run_id
-    if client.tracking_uri.startswith("http") and stored.info.artifact_uri.startswith(("/", "file:")):
-        _check_shared_disk(stored.info.artifact_uri)
-    tags = {
-        **{name: value for name, value in manifest["tags"].items() if name not in stored.data.tags},
-        "mlflow.runName": limits.text(manifest["name"], 250),
-        "mlflow.loggedArtifacts": json.dumps([{"path": UI_TABLE, "type": "table"}]),
-        KIND_TAG: manifest["kind"],
-        UID_TAG: manifest["uid"],
-        STATUS_TAG: manifest["status"],
-    }
-    # Params never change, and `mlflow run` has logged its own.
-    params = {name: value for name, value in manifest["params"].items() if name not in stored.data.params}
-    _log(client, run_id, {**manifest, "params": params}, tags, manifest["ended"])
-    if workload := manifest["tags"].get(WORKLOAD_TAG):
-        dataset = Dataset(limits.text(workload, 250), limits.digest(workload), "rocmtrack", "{}")
-        client.log_inputs(run_id, [DatasetInput(dataset, [])])
-    _upload(client.tracking_uri, stored, str(entry.artifacts))
-
-
-def _check_shared_disk(artifact_uri: str) -> None:
-    """Such an experiment was made without the server, and a client writes its files to the client's own disk."""
-    from mlflow.utils.file_utils import local_file_uri_to_path
-
-    folder = Path(local_file_uri_to_path(artifact_uri)).parent.parent
-    if not folder.exists() and not folder.parent.exists():
-        raise StoreError(
-            f"The experiment keeps its artifacts in {folder}, on the server's disk, so they cannot be uploaded. "
-            "Use an experiment that was created through the server."
-        )
-
-
-def _add_children(
-    client: Any, store: Store, entry: Entry, manifest: Mapping[str, Any], parent: Any, resumed: bool
-) -> None:
-    experiment_id, children = parent.info.experiment_id, entry.children()
-    earlier = store.search(f"tags.`{PARENT_TAG}` = '{parent.info.run_id}'", [experiment_id]) if resumed else []
-    by_uid = {run.data.tags.get(UID_TAG): run for run in earlier}
-    with progress("Logging cases", len(children)) as advance:
-        for number, child in enumerate(children):
-            uid = f"{manifest['uid']}/{number}"
-            stored = by_uid.get(uid) or _create_child(client, parent, uid, child, manifest)
-            if stored.info.status == "RUNNING":
-                _log(client, stored.info.run_id, vars(child), {}, manifest["ended"])
-                if entry.child_folder(number).exists():
-                    _upload(store.uri, stored, str(entry.child_folder(number)))
-                _end(client, stored.info.run_id, child.status, manifest)
-            advance(1)
-
-
-def _create_child(client: Any, parent: Any, uid: str, child: Child, manifest: Mapping[str, Any]) -> Any:
-    tags = limits.texts({UID_TAG: uid, PARENT_TAG: parent.info.run_id, CASE_TAG: child.case, STATUS_TAG: child.status})
-    return client.create_run(
-        parent.info.experiment_id, int(manifest["started"] * 1000), tags, limits.text(child.name, 250)
-    )
-
-
-def _end(client: Any, run_id: str, status: str, manifest: Mapping[str, Any]) -> None:
-    client.set_terminated(run_id, _MLFLOW_STATUS.get(status, "FAILED"), int(manifest["ended"] * 1000))
+def _id(run: Any) -> str:
+    return str(run.info.run_id)

@@ -2,21 +2,24 @@
 
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import platformdirs
 
+from rocmtrack.privacy import mask
 from rocmtrack.process import OUR_VARIABLES
 
 DEFAULT_EXPERIMENT = "rocmtrack"
+TIMEOUT_SECONDS = 6
 
+_TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 # MLflow's own defaults block for minutes on a dead server, and a retried request can create a run twice.
 _WHILE_IN_USE = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "6",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_DISABLE_AGENT_HINT": "1",
@@ -31,6 +34,21 @@ class Destination:
     experiment: str | None = None
     parent: str | None = None  # an MLflow run's id, or the uid of one of ours
     adopt: str | None = None  # the run that `mlflow run` made for us to fill
+
+    def saved(self) -> dict[str, str | None]:
+        """Without the store's password, which `sync` takes from the environment again."""
+        return asdict(self) | {"uri": self.uri and mask(self.uri)}
+
+    def store_uri(self) -> str:
+        """Where a saved run goes now. The current URI stands in for one of the same store, as it has the login."""
+        current = tracking_uri()
+        if not self.uri or _address(self.uri) == _address(current):
+            return current
+        return self.uri.replace(":***@", "@") if not self.uri.startswith("http") else _address(self.uri)
+
+
+def _address(uri: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", uri).rstrip("/")
 
 
 def home() -> Path:
@@ -59,22 +77,26 @@ def enclosing_run() -> str | None:
     return active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID")
 
 
-def _set_default(name: str, value: str) -> bool:
-    if name in os.environ:
-        return False
-    OUR_VARIABLES.add(name)
-    os.environ[name] = value
-    return True
-
-
 @contextlib.contextmanager
-def mlflow_settings() -> Iterator[None]:
+def mlflow_settings(timeout: int | None = None) -> Iterator[None]:
     """Our defaults for a while, so that a script's own MLflow calls keep theirs. The user's variables win."""
-    _set_default("MLFLOW_DISABLE_TELEMETRY", "true")
-    applied = [name for name, value in _WHILE_IN_USE.items() if _set_default(name, value)]
+    if "MLFLOW_DISABLE_TELEMETRY" not in os.environ:
+        OUR_VARIABLES.add("MLFLOW_DISABLE_TELEMETRY")
+        os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    wanted = _WHILE_IN_USE | {_TIMEOUT: str(timeout or TIMEOUT_SECONDS)}
+    previous = {
+        name: os.environ.get(name)
+        for name in wanted
+        if name not in os.environ or (timeout and name == _TIMEOUT and name in OUR_VARIABLES)
+    }
+    OUR_VARIABLES.update(previous)
+    os.environ.update({name: wanted[name] for name in previous})
     try:
         yield
     finally:
-        for name in applied:
-            os.environ.pop(name, None)
-            OUR_VARIABLES.discard(name)
+        for name, value in previous.items():
+            if value is None:
+                os.environ.pop(name, None)
+                OUR_VARIABLES.discard(name)
+            else:
+                os.environ[name] = value

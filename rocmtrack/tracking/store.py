@@ -3,31 +3,63 @@
 import contextlib
 import hashlib
 import logging
+import math
 import re
+import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 
 from rocmtrack.errors import RocmtrackError, StoreError
-from rocmtrack.privacy import mask
-from rocmtrack.tracking.settings import mlflow_settings, sqlite_file
+from rocmtrack.privacy import Secrets, mask
+from rocmtrack.tracking.settings import TIMEOUT_SECONDS, mlflow_settings, sqlite_file
 
 KIND_TAG = "rocmtrack.kind"
 UID_TAG = "rocmtrack.uid"
 STATUS_TAG = "rocmtrack.status"
 COMPLETE_TAG = "rocmtrack.complete"
 CASE_TAG = "rocmtrack.case"
+WORKLOAD_TAG = "rocmtrack.workload"
+PROVISIONAL_TAG = "rocmtrack.provisional"  # a run with the same uid that ended later may take its place
+PUBLISHED_TAG = "rocmtrack.published"  # when publishing began, in seconds; the start time is the job's
+RESUMED_TAG = "rocmtrack.resumed"
+BELONGS_TAG = "rocmtrack.parent"  # the parent's uid or id, which is known even before the parent is published
 PARENT_TAG = "mlflow.parentRunId"
 
 _PAGE_RUNS = 1000
+_SERVER_PAGE_RUNS = 250  # a server must answer each page within the time limit
+_SILENT = "did not answer in time. Check the server, or raise MLFLOW_HTTP_REQUEST_TIMEOUT."
+# Faults of the whole store, which the next run would meet too.
+_CAUSES = {
+    r"Connection refused|Failed to (establish|resolve)|not translate host": (
+        "cannot be reached. Check the address and the server."
+    ),
+    r"timed out|timeout ex": _SILENT,
+    r"error code 401|401 Client|UNAUTHENTICATED|authentication failed|no password": (
+        "refused the login. Check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or the URI's password."
+    ),
+    r"Invalid Host header": "rejected the host name. Add it to the server's --allowed-hosts.",
+    r"CERTIFICATE_VERIFY_FAILED": "has a certificate that is not trusted. Set MLFLOW_TRACKING_SERVER_CERT_PATH.",
+    r"disk is full|No space left|quota exceeded": "is on a full disk. Free some space there.",
+    r"file is not a database|disk image is malformed": "is no SQLite database, or a damaged one. Check the path.",
+}
+
+
+class Unavailable(StoreError):
+    """The store takes no run at all for now."""
 
 
 class Store:
     def __init__(self, uri: str) -> None:
         self.uri = uri
         self.database = sqlite_file(uri)
+        self.is_server = uri.startswith(("http:", "https:"))
+        self.silent_at = -math.inf  # when it last let a request time out, on the monotonic clock
 
     @property
     def exists(self) -> bool:
@@ -51,19 +83,40 @@ class Store:
         except RocmtrackError:
             raise
         except Exception as error:  # MLflow passes on the exceptions of every driver beneath it
-            raise StoreError(mask(f"The MLflow store {self.uri} {_cause(error)}")) from error
+            raise self._failure(" ".join(str(error).split())) from error
+
+    def _failure(self, text: str) -> StoreError:
+        cause = next((cause for pattern, cause in _CAUSES.items() if re.search(pattern, text)), None)
+        if cause == _SILENT:
+            self.silent_at = time.monotonic()
+        if cause:
+            return Unavailable(mask(f"The MLflow store {self.uri} {cause}"))
+        if status := re.search(r"too many (5\d\d) error", text):
+            text = f"it answered HTTP {status[1]}. See the server's log."
+        elif re.search(r"Connection (aborted|reset|broken)", text):
+            text = "it closed the connection. See the server's log."
+        elif re.search(r"Permission denied'|PERMISSION_DENIED|403 Client", text):
+            text = "this user lacks the permission. Ask the server's admin, or use another experiment."
+        return StoreError(f"The MLflow store {mask(self.uri)} failed: {Secrets([self.uri]).mask(text)[:400]}")
 
     @cached_property
     def _client(self) -> Any:
         from mlflow import MlflowClient
 
+        if self.uri.startswith(("postgresql", "mysql")):  # MLflow would try a dead database for minutes
+            from sqlalchemy import NullPool, create_engine
+
+            probe = create_engine(self.uri, poolclass=NullPool, connect_args={"connect_timeout": TIMEOUT_SECONDS})
+            probe.connect().close()
         if not self.database:
             return MlflowClient(self.uri)
         import mlflow.store.tracking.sqlalchemy_store  # noqa: F401  (slow, so it is done outside the lock)
 
-        self.database.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{self.database}.lock"):  # processes that create the tables at once crash
-            return MlflowClient(self.uri)
+        if not self.database.exists() or not self.database.stat().st_size:
+            _create_database(self.database)
+        with contextlib.closing(sqlite3.connect(self.database, timeout=60)) as probe:  # as for a dead database
+            probe.execute("PRAGMA schema_version")
+        return MlflowClient(self.uri)
 
     def experiment(self, name: str) -> Any:
         """The experiment of that name, created if need be."""
@@ -90,7 +143,7 @@ class Store:
     def experiment_names(self) -> dict[str, str]:
         """By id."""
         with self.session() as client:
-            return {found.experiment_id: found.name for found in _pages(client.search_experiments)}
+            return {found.experiment_id: found.name for found in self._pages(client.search_experiments)}
 
     def search(
         self, condition: str, experiment_ids: Sequence[str] | None = None, limit: int | None = None
@@ -100,28 +153,57 @@ class Store:
             return []
         with self.session() as client:
             ids = list(self.experiment_names() if experiment_ids is None else experiment_ids)
-            return list(_pages(client.search_runs, limit, experiment_ids=ids, filter_string=condition)) if ids else []
+            runs = self._pages(client.search_runs, limit, experiment_ids=ids, filter_string=condition)
+            return list(runs) if ids else []
+
+    def tagged(self, tag: str, value: str, experiment_ids: Sequence[str] | None = None) -> list[Any]:
+        """`value` is an id, and so needs no escaping."""
+        return self.search(f"tags.`{tag}` = '{value}'", experiment_ids)
+
+    def run(self, run_id: str) -> Any:
+        """None if there is no such run, or if it was deleted."""
+        with self.session() as client:
+            try:
+                run = client.get_run(run_id)
+            except Exception as error:
+                if getattr(error, "error_code", None) not in ("RESOURCE_DOES_NOT_EXIST", "PERMISSION_DENIED"):
+                    raise
+                return None  # a server with a login denies what does not exist
+        return run if run.info.lifecycle_stage == "active" else None
+
+    def _pages(self, search: Any, limit: int | None = None, **query: Any) -> Iterator[Any]:
+        token, left = None, limit or math.inf
+        while left > 0:
+            size = min(left, _SERVER_PAGE_RUNS if self.is_server else _PAGE_RUNS)
+            page = search(**query, max_results=int(size), page_token=token)
+            yield from page
+            token, left = page.token, left - len(page)
+            if not token:
+                return
 
 
-def _pages(search: Any, limit: int | None = None, **query: Any) -> Iterator[Any]:
-    token, left = None, limit or float("inf")
-    while left > 0:
-        page = search(**query, max_results=int(min(left, _PAGE_RUNS)), page_token=token)
-        yield from page
-        token, left = page.token, left - len(page)
-        if not token:
-            return
+def local_folder(artifact_uri: str) -> Path | None:
+    location = urlsplit(artifact_uri)
+    if location.scheme == "file":
+        from urllib.request import url2pathname
+
+        return Path(url2pathname(location.path))
+    return None if location.scheme else Path(artifact_uri)
 
 
-def _cause(error: Exception) -> str:
-    text = " ".join(str(error).split())
-    causes = {
-        r"Connection refused|Failed to (establish|resolve)": "cannot be reached. Check the address and the server.",
-        r"timed out|timeout": "did not answer in time. Check the server, or raise MLFLOW_HTTP_REQUEST_TIMEOUT.",
-        r"\b401\b": "refused the login. Check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD.",
-        r"Invalid Host header": "rejected the host name. Add it to the server's --allowed-hosts.",
-    }
-    return next((cause for pattern, cause in causes.items() if re.search(pattern, text)), f"failed: {text[:400]}")
+def _create_database(database: Path) -> None:
+    """Aside, and by one process: MLflow's migrations crash when they run at once, and cannot resume after a kill."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    database.parent.mkdir(parents=True, exist_ok=True)
+    draft = database.with_name(f"{database.name}.draft")
+    with FileLock(f"{database}.lock"):
+        if not database.exists() or not database.stat().st_size:
+            for leftover in (draft, Path(f"{draft}-journal")):
+                leftover.unlink(missing_ok=True)
+            store = SqlAlchemyStore(f"sqlite:///{draft}", (database.parent / "mlruns").as_uri())
+            store.engine.dispose()
+            draft.replace(database)
 
 
 @cache

@@ -1,0 +1,164 @@
+"""Writing an entry's values, files and child runs into an MLflow run. Each step can be repeated."""
+
+import json
+import posixpath
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from rocmtrack.errors import StoreError
+from rocmtrack.progress import progress
+from rocmtrack.tracking import disk, limits
+from rocmtrack.tracking.bundle import UI_TABLE, child_uid
+from rocmtrack.tracking.outbox import Child, Entry
+from rocmtrack.tracking.settings import TIMEOUT_SECONDS, mlflow_settings
+from rocmtrack.tracking.store import (
+    CASE_TAG,
+    KIND_TAG,
+    PARENT_TAG,
+    PROVISIONAL_TAG,
+    PUBLISHED_TAG,
+    STATUS_TAG,
+    UID_TAG,
+    WORKLOAD_TAG,
+    Store,
+    local_folder,
+)
+
+_MLFLOW_STATUS = {"ok": "FINISHED", "killed": "KILLED"}
+_SERVER_THREADS = 4
+_SLOWEST_BYTES_PER_SECOND = 4 << 20  # a server answers an upload only once it has passed the file on to its storage
+
+
+class Writer:
+    """Used within the store's session."""
+
+    def __init__(self, entry: Entry, store: Store, client: Any) -> None:
+        self.entry, self.store, self.client = entry, store, client
+        self.manifest, self.children = entry.manifest(), entry.children()
+        self.ended_ms = int(self.manifest["ended"] * 1000)
+        self._files = defaultdict(list)  # by `artifacts` or a child run's folder
+        for name in entry.checksums():
+            parts = name.split("/", 1 if name.startswith("artifacts/") else 2)
+            self._files[entry.folder.joinpath(*parts[:-1])].append(parts[-1])
+        self._unflushed: list[Path] = []
+
+    def create(self, experiment_id: str, name: str, tags: Mapping[str, str]) -> Any:
+        user = {"mlflow.user": self.manifest["tags"].get("mlflow.user", "unknown")}
+        tags = limits.texts({**user, PUBLISHED_TAG: f"{time.time():.0f}", **tags})
+        return self.client.create_run(experiment_id, int(self.manifest["started"] * 1000), tags, limits.text(name, 250))
+
+    def fill(self, stored: Any, earlier_children: Iterable[Any]) -> None:
+        """Everything but the run's status."""
+        if self.store.is_server:
+            _check_shared_disk(stored.info.artifact_uri)
+        self._describe(stored)
+        names = self._files[self.entry.artifacts]
+        largest = max((self.entry.artifacts / name).stat().st_size for name in names)
+        with mlflow_settings(TIMEOUT_SECONDS + largest // _SLOWEST_BYTES_PER_SECOND):
+            self._each(lambda name: self._upload(stored, self.entry.artifacts, name), names)
+        by_uid = {run.data.tags.get(UID_TAG): run for run in earlier_children}
+        with progress("Logging cases", len(self.children)) as advance:
+
+            def add(number: int) -> None:
+                self._add_child(stored, number, self.children[number], by_uid.get(child_uid(self.manifest, number)))
+                advance(1)
+
+            self._each(add, range(len(self.children)))
+        disk.flush_trees(*dict.fromkeys(self._unflushed))  # the outbox's copy is about to go
+
+    def end(self, stored: Any, status: str) -> None:
+        self.client.set_terminated(stored.info.run_id, _MLFLOW_STATUS.get(status, "FAILED"), self.ended_ms)
+
+    def _each(self, step: Callable[[Any], None], items: Sequence[Any]) -> None:
+        """A server takes several requests at a time. The first failure stops the rest."""
+        if not self.store.is_server:
+            for item in items:
+                step(item)
+            return
+        failures: list[BaseException] = []
+
+        def guarded(item: Any) -> None:
+            try:
+                if not failures:
+                    step(item)
+            except Exception as error:
+                failures.append(error)
+
+        pool = ThreadPoolExecutor(_SERVER_THREADS)
+        try:
+            list(pool.map(guarded, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        if failures:
+            raise failures[0]
+
+    def _describe(self, stored: Any) -> None:
+        from mlflow.entities import Dataset, DatasetInput
+
+        manifest, had = self.manifest, stored.data.tags
+        tags = {
+            **({PROVISIONAL_TAG: "false"} if PROVISIONAL_TAG in had else {}),
+            # `mlflow run` has said where its run came from.
+            **{name: value for name, value in manifest["tags"].items() if not ("source." in name and name in had)},
+            "mlflow.runName": limits.text(manifest["name"], 250),
+            "mlflow.loggedArtifacts": json.dumps([{"path": UI_TABLE, "type": "table"}]),
+            KIND_TAG: manifest["kind"],
+            UID_TAG: manifest["uid"],
+            STATUS_TAG: manifest["status"],
+        }
+        self._log(stored, manifest["params"], manifest["metrics"], tags)
+        if workload := manifest["tags"].get(WORKLOAD_TAG):
+            dataset = Dataset(limits.text(workload, 250), limits.digest(workload), "rocmtrack", "{}")
+            self.client.log_inputs(stored.info.run_id, [DatasetInput(dataset, [])])
+
+    def _log(
+        self, stored: Any, params: Mapping[str, str], metrics: Mapping[str, float], tags: Mapping[str, str]
+    ) -> None:
+        """Params never change, and metrics carry the run's own time, so that logging them again adds no rows."""
+        from mlflow.entities import Metric, Param, RunTag
+
+        self.client.log_batch(
+            stored.info.run_id,
+            [Metric(key, value, self.ended_ms, 0) for key, value in limits.numbers(metrics).items()],
+            [Param(key, value) for key, value in limits.texts(params).items() if key not in stored.data.params],
+            [RunTag(key, value) for key, value in limits.texts(tags).items()],
+            synchronous=True,
+        )
+
+    def _upload(self, stored: Any, folder: Path, name: str) -> None:
+        """The client's own `log_artifact` would first ask the store for the run again."""
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        repository = get_artifact_repository(stored.info.artifact_uri, tracking_uri=self.store.uri)
+        repository.log_artifact(str(folder / name), posixpath.dirname(name) or None)
+        if local := local_folder(stored.info.artifact_uri):
+            self._unflushed.append(local)
+
+    def _add_child(self, parent: Any, number: int, child: Child, stored: Any) -> None:
+        if stored and stored.info.status in ("FINISHED", "FAILED"):
+            return
+        tags = {
+            UID_TAG: child_uid(self.manifest, number),
+            PARENT_TAG: parent.info.run_id,
+            CASE_TAG: child.case,
+            STATUS_TAG: child.status,
+        }
+        stored = stored or self.create(parent.info.experiment_id, child.name, tags)
+        self._log(stored, child.params, child.metrics, {})
+        for name in self._files[self.entry.child_folder(number)]:
+            self._upload(stored, self.entry.child_folder(number), name)
+        self.end(stored, child.status)
+
+
+def _check_shared_disk(artifact_uri: str) -> None:
+    """Such an experiment was made without the server, and a client writes its files to the client's own disk."""
+    folder = local_folder(artifact_uri)
+    if folder and not folder.parents[2].exists():
+        raise StoreError(
+            f"The experiment keeps its artifacts in {folder.parents[1]}, on the server's disk, so they cannot be "
+            "uploaded. Use an experiment that was created through the server."
+        )
