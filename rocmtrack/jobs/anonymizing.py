@@ -13,6 +13,7 @@ _PRIVATE_PARAM = re.compile(r"host\.name|slurm\..*|sweep\.(node|partition)|.*\b(
 _HOST_PARAMS = ("host.name", "sweep.node", "slurm.node", "slurm.nodes")
 _NOBODY = {"", "root", "unknown", "user", "localhost", "host"}  # they name nobody, and are ordinary words
 _PART = r"""[^\s/\\'"<>|:;,=&()\[\]{}]"""
+_FOLDER = rf"{_PART}+(?: (?!-){_PART}+){{0,3}}"
 _HOME = re.compile(rf"[/\\](?:home|Users)[/\\]+({_PART}+)")
 _REPLACEMENTS = [
     (re.compile(r"(?<=://)(?!www\.w3\.org/)[^\s/'\"<>]+"), "HOST"),
@@ -20,12 +21,10 @@ _REPLACEMENTS = [
     (re.compile(r"(?<![\w.-])[A-Za-z][\w.-]*(?= \d+ MIOpen\()"), "HOST"),  # as MIOpen starts a line under MPI
     # The folders go and the file's name stays. A folder's name may have spaces.
     (
-        re.compile(
-            rf"(?:(?<![\w.<>/*\\)\]}}-])|(?<=\s-[A-Z]))~?(?<!www\.w3\.org)(?:/+{_PART}+(?: (?!-){_PART}+){{0,3}}(?=/))+/"
-        ),
+        re.compile(rf"(?:(?<![\w.<>/*\\)\]}}:-])|(?<=\s-[A-Z])|(?<=:)(?!//[^/])|(?<=://HOST))~?(?:/+{_FOLDER}(?=/))+/"),
         "PATH/",
     ),
-    (re.compile(rf"\b[A-Za-z]:(?:\\+{_PART}+(?: {_PART}+){{0,3}}(?=\\))+\\+"), "PATH/"),
+    (re.compile(rf"\b[A-Za-z]:(?:\\+{_FOLDER}(?=\\))+\\+"), "PATH/"),
 ]
 
 

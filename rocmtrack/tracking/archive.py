@@ -80,7 +80,7 @@ def _check_members(members: Sequence[zipfile.ZipInfo], packed_bytes: int) -> Non
     size = sum(member.file_size for member in members)
     if len(members) > MAX_FILES or size > min(MAX_BYTES, max(_FREE_BYTES, packed_bytes * MAX_EXPANSION)):
         raise RocmtrackError(
-            f"unpacks to {len(members):,} files and {size / 2**30:.3g} GiB, past the limit. Export fewer runs at a time."
+            f"unpacks to {len(members):,} files and {size / 2**30:.3g} GiB, past the limit. Export fewer runs."
         )
     for member in members:
         if stat.S_ISLNK(member.external_attr >> 16) or safe_name(member.filename) != member.filename.rstrip("/"):

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain, count
 from pathlib import Path
@@ -40,9 +41,10 @@ def checksum(path: Path) -> str:
 
 
 def keep_on_disk(source: Path) -> dict[str, str]:
-    """Where a file too big to upload stays, and its checksum. One in a job's folder is moved before that goes."""
-    if source.is_relative_to(home() / "work"):
-        kept = home() / "kept" / source.relative_to(home() / "work")
+    """Where a file too big to upload stays, and its checksum. One in a folder of ours is moved before that goes."""
+    is_scratch = source.parent.name.startswith("rocmtrack-") and source.is_relative_to(tempfile.gettempdir())
+    if is_scratch or source.is_relative_to(home() / "work"):
+        kept = home() / "kept" / source.relative_to(source.parents[1] if is_scratch else home() / "work")
         kept.parent.mkdir(parents=True, exist_ok=True)
         kept.unlink(missing_ok=True)
         try:

@@ -4,15 +4,16 @@ The outbox and MLflow hold the same folder, so one reader opens both.
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pandas as pd
 
 from rocmtrack import __version__
 from rocmtrack.errors import RocmtrackError
+from rocmtrack.lazy import Lazy
 from rocmtrack.model import File, Finding, Run
 from rocmtrack.privacy import Secrets
 from rocmtrack.tracking import artifacts, disk
@@ -27,36 +28,6 @@ _COMPRESS_CELLS = 3_000_000
 _PLAIN_FIELDS = ("kind", "uid", "name", "status", "started", "ended", "params", "metrics", "tags")
 
 Fetch = Callable[[str], Path]
-Value = TypeVar("Value")
-
-
-class Lazy(MutableMapping[str, Value], Generic[Value]):
-    """Values are fetched when first asked for, so that a comparison downloads only what it reads."""
-
-    def __init__(self, loaders: Mapping[str, Callable[[], Value]]) -> None:
-        self._loaders = dict(loaders)
-
-    def __getitem__(self, name: str) -> Value:
-        self[name] = value = self._loaders[name]()
-        return value
-
-    def __setitem__(self, name: str, value: Value) -> None:
-        self._loaders[name] = lambda: value
-
-    def __delitem__(self, name: str) -> None:
-        del self._loaders[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._loaders
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._loaders)
-
-    def __len__(self) -> int:
-        return len(self._loaders)
-
-    def __repr__(self) -> str:
-        return f"<{', '.join(self._loaders)}>"
 
 
 def write_bundle(run: Run, folder: Path, secrets: Secrets, child_files: Sequence[Mapping[str, str]]) -> None:
