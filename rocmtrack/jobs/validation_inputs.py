@@ -81,7 +81,7 @@ def script_program(script: str | Path, python: str | Path | None) -> list[str]:
 
 def _executable(name: str | Path, option: str) -> str:
     path = Path(name).expanduser()
-    if found := shutil.which(path.absolute() if path.is_file() else path):
+    if found := shutil.which(str(path.absolute() if path.is_file() else name)):
         return found
     state = "is not executable (chmod +x it)" if path.is_file() else "no such program"
     raise RocmtrackError(f"{option} {name}: {state}. Check the path.")

@@ -25,7 +25,7 @@ class Unfinished:
         variables = {name: value for name, value in software.variables(env).items() if "VISIBLE" not in name}
         gpus = sorted({f"{gpu.arch} {gpu.cus}" for gpu in probe.kernel_gpus(env)})
         way = [engine.program, engine.verify, engine.iterations, variables, gpus, software.versions({}, env)]
-        identity = json.dumps([[(case.name, case.options) for case in plan.cases], way], default=str)
+        identity = json.dumps([[(case.name, case.options) for case in plan.cases], way])
         folder, key = home() / "resume", hashlib.sha256(identity.encode()).hexdigest()[:16]
         folder.mkdir(exist_ok=True)
         self._earlier = sorted(folder.glob(f"{key}-*"), key=lambda path: path.stat().st_mtime_ns)

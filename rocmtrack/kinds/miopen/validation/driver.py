@@ -22,7 +22,8 @@ class Driver(Engine):
 
     def run(self, cases: Sequence[Case], first: bool, env: Environment) -> list[Result]:
         verify = first and self.verify
-        options = {**cases[0].options, "iter": self.iterations_of(cases[0]), "time": "1", "verify": str(int(verify))}
+        timer = "wall" if cases[0].name.startswith("rnn") else "time"  # the RNN drivers have no -t
+        options = {**cases[0].options, "iter": self.iterations_of(cases[0]), timer: "1", "verify": str(int(verify))}
         # Performance logs would replace the lines that we read. MIOpen's own log names the GPU and Find's candidates.
         variables = {name: value for name, value in env.items() if name != "MIOPEN_PERFORMANCE_LOGS"}
         variables |= logging_variables(env) if first else {}

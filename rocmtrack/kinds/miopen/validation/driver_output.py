@@ -25,6 +25,7 @@ _VERDICTS = {
     direction: re.compile(rf"({name}) (Verifies|FAILED|Failed).*") for direction, name in _VERDICT_NAMES.items()
 }
 _TIME = re.compile(rf"GPU (?:Fused )?Kernel (Min |Avg )?Time ([^\n:]{{0,60}}?) ?Elapsed: ({NUMBER}) ms")
+_RNN_HEADING = re.compile(r"((?:Forward|Backward) \w* ?RNN) time results:\nGPU Kernel Time")
 _SOLVER = re.compile(r"MIOpen ([A-Za-z ]{7,16}) Conv\. Algorithm: -?\d+, Solution: \d+/(?!UNKNOWN)(\S+)")
 _FIGURE = rf"{NUMBER}|-?nan|-?inf"
 _FIGURES = re.compile(rf"(?:\((?:err=)?|: |error = )({_FIGURE})(?: [<>] ({_FIGURE}))?(?=[),]| ,|\s*$)")
@@ -93,6 +94,8 @@ def _operation(name: str, output: str) -> Result:
 
 def _times(output: str) -> dict[str, float]:
     """Microseconds by what was timed: the mean, where the driver prints a minimum too."""
+    if "RNN time results" in output:  # which says what was timed on a line of its own
+        output = _RNN_HEADING.sub(r"GPU Kernel Time \1", output)
     found = sorted(_TIME.findall(output), key=lambda time: time[0] != "Min ")
     return {
         label.replace("Backwards", "Backward"): round(float(ms) * 1000, 6) for _, label, ms in found if float(ms) > 0
