@@ -11,6 +11,7 @@ dependencies:
   - platformdirs
   - pyarrow>=17
   - PyYAML
+  - rapidfuzz
   - rich
   - ruptures
   - ryaml>=0.6
