@@ -1,0 +1,116 @@
+"""GEMM cases from rocBLAS's and hipBLASLt's logs: a bench command for each call, or a profile with counts."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from rocmtrack.inputs.text import text_blocks
+from rocmtrack.kinds.tensile.blas_arguments import gemm_of
+from rocmtrack.kinds.tensile.gemm import GemmType, Size
+from rocmtrack.kinds.tensile.sizes import size_file
+from rocmtrack.model import Excerpt, Run, case_table, counted
+
+LEADING = ("ldd", "ldc", "lda", "ldb")
+
+# Each starts with plain text, which keeps the search quick, and leaves a launcher's prefix behind.
+_RECORDS = [
+    re.compile(pattern) for pattern in (r"rocblas-bench[ \t.].*", r"hipblaslt-bench[ \t.].*", r"- \{ ?\w*function:.*")
+]
+_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_OPTION = re.compile(r"""\s--?([A-Za-z]\w*)(?:=|[ \t]+(?!-))["']?([^\s"';]+)""")
+_FIELD = re.compile(r"""(\w+): *["']?([^,}"'\s]+)""")
+_ENDS_IN_A_SIZE = re.compile(r"-(?:[mnk]|batch\w*|ld\w)\s*\d*$")
+
+
+class Call(NamedTuple):
+    gemm: GemmType
+    size: Size
+    library: str
+    is_profile: bool
+
+
+@lru_cache(1 << 16)
+def _parse(record: str) -> tuple[Call | None, int]:
+    """The call, unless it is of another function, and how often it was made."""
+    is_profile, is_rocblas = record.startswith("- {"), "rocblas" in record[:12]
+    arguments = dict((_FIELD if is_profile else _OPTION).findall(record))
+    if is_profile and "}" not in record:
+        raise ValueError("cut short")
+    found = gemm_of(arguments, is_rocblas)
+    calls = int(arguments.get("call_count", 1))
+    if not 0 <= calls < 1 << 48:
+        raise ValueError("not a count")
+    return found and Call(*found, "rocBLAS" if is_rocblas else "hipBLASLt", is_profile), calls
+
+
+def _records(block: str) -> list[str]:
+    block = _COMMENT.sub("", block) if "#" in block else block
+    return [record for pattern in _RECORDS for record in pattern.findall(block.replace("\\\n", " "))]
+
+
+def _only_calls(block: str) -> str:
+    return "".join(record + "\n" for record in _records(block))
+
+
+def add_calls(run: Run, logs: Sequence[Path]) -> None:
+    counts: Counter[Call] = Counter()
+    others, damaged, first_damaged = 0, 0, ""
+    for number, log in enumerate(logs, 1):
+        block, is_used = "", False
+        for block in text_blocks(log):
+            for record, times in Counter(_records(block)).items():
+                is_used = True
+                try:
+                    call, calls = _parse(record)
+                except ValueError:
+                    damaged, first_damaged = damaged + times, first_damaged or f"{log.name}: {record[:120]}"
+                    continue
+                if call:
+                    counts[call] += times * calls
+                else:
+                    others += times * calls
+        if is_used:
+            run.files["gemm.log" if len(logs) == 1 else f"gemm-{number}.log"] = Excerpt(log, _only_calls)
+        _note_cut_command(run, log, block.rpartition("\n")[2])
+    if damaged:
+        run.find(
+            "skipped_gemm_lines", f"Skipped {counted(damaged, 'damaged GEMM line')}. The first, in {first_damaged}"
+        )
+    if counts:
+        _add_cases(run, counts)
+    run.log_metrics({"calls/other_blas": others or None})
+
+
+def _note_cut_command(run: Run, log: Path, last_line: str) -> None:
+    if "-bench" in last_line and (_ENDS_IN_A_SIZE.search(last_line) or "--ldc" not in last_line):
+        run.find("cut_short", f"{log.name} ends in a command without a line end. If it was cut, its size may be wrong.")
+
+
+def _add_cases(run: Run, counts: Counter[Call]) -> None:
+    by_case: defaultdict[tuple[GemmType, Size], Counter[Call]] = defaultdict(Counter)
+    for call, calls in counts.items():
+        by_case[call.gemm, call.size[:4]][call] = calls
+    rows = []
+    by_type: defaultdict[GemmType, dict[Size, int]] = defaultdict(dict)
+    for (gemm, _), variants in by_case.items():
+        forms: Counter[tuple[str, bool]] = Counter()
+        for call, calls in variants.items():
+            forms[call.library, call.is_profile] += calls
+        # With both of its logs switched on, a library reports each call twice.
+        libraries = sorted({library for library, _ in forms})
+        calls = sum(max(forms[library, False], forms[library, True]) for library in libraries)
+        size = variants.most_common(1)[0][0].size
+        by_type[gemm][size] = calls
+        facts = {"op": "gemm", "dtype": gemm.input, "flop": float(gemm.flop(size)), "library": "+".join(libraries)}
+        rows.append({"case": gemm.case(size), "calls": calls, **facts, **dict(zip(LEADING, size[4:], strict=True))})
+    added = case_table(rows).astype(dict.fromkeys(LEADING, "Int64"))
+    added = added.iloc[(-added["flop"] * added["calls"].astype("float64")).argsort(kind="stable")]
+    run.cases = pd.concat([run.cases, added], ignore_index=True) if len(run.cases) else added.reset_index(drop=True)
+    for gemm, sizes in by_type.items():
+        run.files[f"sizes/{re.sub(r'[ /*]', '_', str(gemm))}.yaml"] = size_file(gemm, sizes).encode()
+    run.log_metrics({"cases/gemm": len(rows), "calls/gemm": added["calls"].sum()})

@@ -1,0 +1,38 @@
+"""What the runs of this kind share: their case columns and their table of kernels."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from rocmtrack.kinds.tensile import units
+from rocmtrack.kinds.tensile.gemm import GemmType, Size
+from rocmtrack.kinds.tensile.kernels import Kernel, kernel_rows
+from rocmtrack.model import Run, case_table
+
+
+def gemm_run(rows: Iterable[Mapping[str, Any]], kernels: Iterable[Kernel], **types: str) -> Run:
+    """`types` are those of the own columns that may hold nothing."""
+    cases = case_table(rows)
+    cases = cases.reindex(columns=list(dict.fromkeys([*cases, *types]))).astype(types)
+    table = pd.DataFrame(list(kernel_rows(kernels)), columns=["choice", "name", "like", "parameters"], dtype="str")
+    return Run("retune", cases, tables={"kernels": table})
+
+
+def gemm_columns(gemm: GemmType, size: Size) -> dict[str, Any]:
+    return {"case": gemm.case(size), "op": "gemm", "dtype": gemm.input, "flop": float(gemm.flop(size))}
+
+
+def cost_columns(rate: float, unit: str) -> dict[str, Any]:
+    """For a rate that gives no time."""
+    return {"cost": 1 / rate, "cost_unit": f"1/({unit})"}
+
+
+def measured_columns(
+    gemm: GemmType, size: Size, time_us: float | None, rate: float, unit: str, machine: Mapping[str, str]
+) -> dict[str, Any]:
+    if time_us is None or unit != units.GFLOPS:
+        return {"basis": "measured", "value": rate, "unit": unit, **cost_columns(rate, unit)}
+    peak = gemm.peak_gflops(machine)
+    share = peak and 100 * gemm.flop(size) / time_us / 1000 / peak
+    return {"basis": "measured", "time_us": time_us, "gflops": rate, "peak_pct": share}

@@ -1,0 +1,155 @@
+"""A kernel's identity: the parameters that shape its code, and never its index or its name.
+
+Two kernels are the same when they agree on every such parameter that both state, as each Tensile adds keys.
+"""
+
+import contextlib
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+Parameters = dict[str, Any]
+
+# Bookkeeping, and what Tensile works out from the other parameters whenever it reads a file.
+_DERIVED = re.compile(
+    r"[_a-z].*|Solution.*|Kernel(NameMin)?|BaseName|BenchmarkFork|ProblemType|Valid|Assigned.*|ISA|CodeObjectVersion"
+    r"|CUCount|CUOccupancy|Ideals|InternalSupportParams|MathClocksUnrolledLoop|WorkspaceCheck|NoReject"
+    r"|AssertMinApproxSize|Enable.*|MFMA_BF16_1K|GuaranteeNoPartial.*|NoTailLoop|L[SV][CP][AB]|PV[AB]|Packed.*"
+    r"|Lds(Num|Offset|Bytes).*|LocalSplitU|LocalWriteUseSgpr.*|Loop(Iters|Unroll)|(Min)?GlobalWriteVectorWidth"
+    r"|MI(Block|InputPerThread.*|OutputVectorWidth|RegPerOut|WaveTile[A-Z].*)|MatrixInst(B|B?M|B?N|K)"
+    r"|MacroTile([AB]|Shape.*)|SubGroup.*|ThreadTile[01AB]|UnrollMajorLDS.*"
+    r"|Num(ElementsPerThread|GlobalWriteVectorsPerThread|Loads(Perpendicular)?[AB]|Threads|Waves|TotalPacked.*)"
+)
+# For these, -1 asks Tensile to choose, and says as little as an absent key.
+_CHOSEN_BY_TENSILE = re.compile(r".*VectorWidth|Lds|1LDSBuffer|TransposeLDS|VectorStore|UseSgprForGRO|StaggerUStride")
+# Features that a file from before their time cannot be using. Elsewhere, a key that one side lacks says nothing.
+_OFF_WHEN_ABSENT: Parameters = {
+    **dict.fromkeys(("StreamK", "PersistentKernel", "SourceSwap", "StoreRemapVectorWidth", "StorePriorityOpt"), 0),
+    **dict.fromkeys(("DirectToVgprA", "DirectToVgprB", "StoreCInUnroll", "ReplacementKernel", "TransposeLDS"), 0),
+    **dict.fromkeys(("NonTemporalA", "NonTemporalB", "NonTemporalC", "WaveSeparateGlobalReadA"), 0),
+    "WaveSeparateGlobalReadB": 0,
+    "MatrixInstruction": [],
+    "CustomKernelName": "",
+}
+# While a switch has this value, the parameters that start with these names have no effect.
+_SWITCHES = (
+    ("StaggerU", 0, ("StaggerUStride", "StaggerUMapping")),
+    ("GlobalSplitU", 1, ("GlobalSplitU", "MinKForGSU", "VectorAtomicWidth", "AtomicAddC", "DisableAtomicFail")),
+    ("StreamK", 0, ("StreamK", "DebugStreamK")),
+    ("PersistentKernel", 0, ("PersistentKernel", "PrefetchAcrossPersistent")),
+    ("StoreCInUnroll", 0, ("StoreCInUnroll",)),
+    ("LdsPadA", 0, ("LdsBlockSizePerPadA",)),
+    ("LdsPadB", 0, ("LdsBlockSizePerPadB",)),
+    ("DirectToVgprA", 1, ("LdsPadA", "LdsBlockSizePerPadA", "GlobalReadCoalesceGroupA")),
+    ("DirectToVgprB", 1, ("LdsPadB", "LdsBlockSizePerPadB", "GlobalReadCoalesceGroupB")),
+    ("ScheduleIterAlg", 2, ("1LDSBuffer", "ExpandPointerSwap", "PrefetchLocalRead", "InnerUnroll")),
+    ("BufferLoad", 0, ("StaggerU", "Use64bShadowLimit", "UseSgprForGRO", "PreciseBoundsCheck")),
+)
+_DESCRIBED = {"MatrixInstruction": "MI", "WorkGroup": "WG", "GlobalSplitU": "GSU", "WorkGroupMapping": "WGM"}
+_TILE = ("MacroTile0", "MacroTile1", "DepthU")
+_TILE_IN_NAME = re.compile(r"_MT0*(\d+)x0*(\d+)x0*(\d+)")
+_NAME_PART = re.compile(r"_(1?[A-Z]+)(n?\d[\dx]*(?:_\d+(?![A-Z]))*)")
+
+
+class Kernel(NamedTuple):
+    choice: str  # its main parameters, and a digest of them all
+    name: str
+    parameters: Parameters
+
+
+def parameters_of(solution: Mapping[str, Any]) -> Parameters:
+    """What has an effect, with the values that Tensile would force."""
+    stated = {**_OFF_WHEN_ABSENT, **solution}
+    idle = tuple(number for number, (switch, off, _) in enumerate(_SWITCHES) if stated.get(switch) == off)
+    keys = _effective_keys(tuple(stated), idle)
+    parameters = {key: value for key in keys if (value := stated[key]) != -1 or not _CHOSEN_BY_TENSILE.match(key)}
+    with contextlib.suppress(KeyError, IndexError, TypeError, ZeroDivisionError):
+        if stated["KernelLanguage"] != "Assembly" or stated.get("WorkGroupMappingType") == "Z":
+            parameters["WorkGroupMapping"] = abs(stated["WorkGroupMapping"])
+        elif stated["StoreRemapVectorWidth"] or stated["MIWaveTile"][0] % stated["VectorWidth"]:
+            parameters |= {"VectorWidth": 1} if "VectorWidth" in parameters else {}
+    return parameters
+
+
+@cache
+def _effective_keys(keys: tuple[str, ...], idle: tuple[int, ...]) -> list[str]:
+    without_effect = {
+        key
+        for switch, _, starts in map(_SWITCHES.__getitem__, idle)
+        for key in keys
+        if key != switch and str(key).startswith(starts)
+    }
+    return sorted(
+        key for key in keys if isinstance(key, str) and not (_DERIVED.fullmatch(key) or key in without_effect)
+    )
+
+
+def differences(old: Parameters, new: Parameters) -> dict[str, tuple[Any, Any]]:
+    """The parameters that both state and that differ, the main ones first."""
+    changed = [key for key, value in old.items() if new.get(key, value) != value]
+    changed.sort(key=lambda key: (key not in _TILE, key not in _DESCRIBED))
+    return {key: (old[key], new[key]) for key in changed}
+
+
+def describe_differences(old: Parameters, new: Parameters) -> list[str]:
+    return [f"{key} {_spelled(a)} -> {_spelled(b)}" for key, (a, b) in differences(old, new).items()]
+
+
+def _spelled(value: Any) -> str:
+    return "x".join(map(str, value)) or "none" if isinstance(value, list) else str(value)
+
+
+def tile_of(solution: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(str(solution.get(key)) for key in _TILE)
+
+
+def tile_in_name(name: str) -> tuple[str, ...] | None:
+    match = _TILE_IN_NAME.search(name)
+    return match.groups() if match else None
+
+
+def needs_special_calls(solution: Mapping[str, Any]) -> bool:
+    """Whether it serves only calls that a retune does not make, such as those with beta = 0."""
+    return any(solution.get(key, False) is not False for key in ("AssertAlphaValue", "AssertBetaValue")) or bool(
+        solution.get("AssertCEqualsD")
+    )
+
+
+def kernel_of(solution: Mapping[str, Any]) -> Kernel:
+    parameters = parameters_of(solution)
+    words = [f"{short}{_spelled(parameters[key])}" for key, short in _DESCRIBED.items() if parameters.get(key)]
+    name = str(solution.get("SolutionNameMin", ""))
+    return Kernel(_choice(["MT" + "x".join(tile_of(solution)), *words], parameters), name, parameters)
+
+
+@cache
+def kernel_named(name: str) -> Kernel:
+    """Where only its name is known. That lists the parameters that varied in one tuning run, under short names."""
+    parameters = dict(_NAME_PART.findall(name))
+    words = [key + parameters[key].replace("_", "x") for key in ("MT", *_DESCRIBED.values()) if key in parameters]
+    return Kernel(_choice(words, parameters) if words else name, name, parameters)
+
+
+def _choice(words: list[str], parameters: Parameters) -> str:
+    return f"{' '.join(words)} #{hashlib.sha256(repr(parameters).encode()).hexdigest()[:8]}"
+
+
+def kernel_rows(kernels: Iterable[Kernel]) -> Iterator[dict[str, str | None]]:
+    """For the table `kernels`. A row that is `like` an earlier one holds only the parameters that differ from it."""
+    models: dict[tuple[str, ...], Kernel] = {}
+    for kernel in {kernel.choice: kernel for kernel in kernels}.values():
+        model = models.setdefault(tuple(kernel.parameters), kernel)
+        own = {key: value for key, value in kernel.parameters.items() if model is kernel or value != model[2][key]}
+        like = None if model is kernel else model.choice
+        yield {"choice": kernel.choice, "name": kernel.name, "like": like, "parameters": json.dumps(own, default=str)}
+
+
+def stored_parameters(rows: Iterable[Mapping[str, Any]]) -> dict[str, Parameters]:
+    """What `kernel_rows` stored, by choice."""
+    stored: dict[str, Parameters] = {}
+    for row in rows:
+        stored[row["choice"]] = {**stored.get(row["like"], {}), **json.loads(row["parameters"])}
+    return stored

@@ -1,0 +1,82 @@
+"""From the paths that a user named to the reader of their format."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.inputs import text
+from rocmtrack.kinds.tensile.calls import add_gemm_calls
+from rocmtrack.kinds.tensile.formats import format_of
+from rocmtrack.model import Run
+
+_GROUPS = {"profile": "calls", **dict.fromkeys(("results", "client", "bench", "tunable"), "timings")}
+
+
+def read(paths: Sequence[Path], settings: Mapping[str, str], baseline: Path | None, margin: float | None) -> Run:
+    formats = dict(item for path in paths for item in _formats(path))
+    groups: defaultdict[str, list[Path]] = defaultdict(list)
+    for path, name in formats.items():
+        groups[_GROUPS.get(name, name)].append(path)
+    # These come along with other files, and add nothing to them.
+    for minor in ("solutions", "sizes"):
+        if len(groups) > 1:
+            groups.pop(minor, None)
+    (group, files), *others = groups.items()
+    if others:
+        inside = next((path.parent.parent for path in formats if path.match("Data/benchmark.csv")), None)
+        way_out = f"For the retune, name {inside} and add --baseline LOGIC" if inside else "Name them apart"
+        raise RocmtrackError(f"{files[0]} and {others[0][1][0]} make no one run. {way_out}.")
+    if group == "tree" or (baseline and formats[files[0]] == "results"):
+        return _retune(files, settings, baseline, margin)
+    if baseline or margin is not None:
+        raise RocmtrackError(
+            f"{files[0]}: is no retune's output, so --baseline and --margin do not apply. Leave them out; "
+            "`rocmtrack compare` sets two logic files side by side."
+        )
+    if group == "solutions":
+        raise RocmtrackError(f"{files[0]}: lists the solutions of a benchmark. Name its CSV, or the output folder.")
+    if group == "calls":
+        return _calls(files)
+    if group == "timings":
+        from rocmtrack.kinds.tensile.timings import READERS
+        from rocmtrack.kinds.tensile.timings_run import timings_run
+
+        return timings_run([READERS[formats[path]](path) for path in files], settings)
+    from rocmtrack.kinds.tensile.logic_run import logic_run, sizes_run
+
+    return logic_run(files) if group == "logic" else sizes_run(files)
+
+
+def _formats(path: Path) -> list[tuple[Path, str]]:
+    if path.is_file():
+        return [(path, format_of(path, text.head(path)) or "calls")]
+    tuned = sorted(path.glob("2_BenchmarkData/*.csv"))
+    is_retune = not tuned or (path / "2_BenchmarkData/benchmark.csv").exists()
+    return [(path, "tree")] if is_retune else [(file, "results") for file in tuned]
+
+
+def _retune(paths: Sequence[Path], settings: Mapping[str, str], baseline: Path | None, margin: float | None) -> Run:
+    from rocmtrack.kinds.tensile.logic import read_logic
+    from rocmtrack.kinds.tensile.retune_run import Request, checked_margin, retune_run, run_without_baseline
+    from rocmtrack.kinds.tensile.tree import read_lone_results, read_tree
+
+    path, *others = paths
+    if others:
+        raise RocmtrackError(f"{path} and {others[0]} are two retunes. Import them one by one.")
+    logic = read_logic(Path(baseline)) if baseline else None
+    tree = read_tree(path, logic and logic.path) if path.is_dir() else read_lone_results(path)
+    if not logic:
+        return run_without_baseline(tree, settings)
+    run = retune_run(tree, Request(logic, checked_margin(margin)), settings)
+    run.name = logic.path.stem
+    return run
+
+
+def _calls(logs: Sequence[Path]) -> Run:
+    run = Run("retune")
+    add_gemm_calls(run, logs)
+    if run.cases.empty:
+        cause = run.findings[0].message if run.findings else "Its calls are of other BLAS functions."
+        raise RocmtrackError(f"{logs[0]}: holds no GEMM call. {cause}")
+    return run
