@@ -1,43 +1,50 @@
-"""The baseline for `import`: a script that logs what a run of ours holds, with MLflow's fluent API.
+"""What a plain MLflow script would do to log a run: `plain_mlflow.py ENTRY`, where ENTRY is a folder of the outbox.
 
-`describe RUN_ID` writes the run's values down beforehand, so `log` is spared all reading and analysis.
+It is handed the parsed values and the finished files, so it only draws the bar charts and logs.
 """
 
+import csv
 import json
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import mlflow
 
-DESCRIPTION = Path("described.json")
+
+def log_values(values):
+    for key, value in values["params"].items():
+        mlflow.log_param(key, value)
+    for key, value in values["metrics"].items():
+        mlflow.log_metric(key, value)
 
 
-def describe(run_id: str) -> None:
-    parent = mlflow.get_run(run_id)
-    children = mlflow.search_runs(
-        [parent.info.experiment_id], f"tags.mlflow.parentRunId = '{run_id}'", output_format="list"
-    )
-    runs = [{"name": run.info.run_name, **run.data.to_dictionary()} for run in (parent, *children)]
-    DESCRIPTION.write_text(json.dumps({"runs": runs, "files": mlflow.artifacts.download_artifacts(run_id=run_id)}))
+def draw(cases, name):
+    figure, axes = plt.subplots(figsize=(9, 5))
+    axes.barh([case["case"][:58] for case in cases], [float(case["total_us"] or 0) for case in cases])
+    figure.tight_layout()
+    mlflow.log_figure(figure, name)
+    plt.close(figure)
 
 
-def log() -> None:
-    import matplotlib.pyplot as plt
-
-    described = json.loads(DESCRIPTION.read_text())
-    parent, *children = described["runs"]
+def main(entry):
+    artifacts = entry / "artifacts"
+    run = json.loads((artifacts / "run.json").read_text())
+    with (artifacts / "cases.csv").open() as table:
+        cases = list(csv.DictReader(table))
     mlflow.set_experiment("plain")
-    with mlflow.start_run(run_name=parent["name"]):
-        mlflow.log_params(parent["params"])
-        mlflow.log_metrics(parent["metrics"])
-        figure, axes = plt.subplots(layout="tight")
-        axes.barh([child["name"] for child in children], [child["metrics"]["time/total_us"] for child in children])
-        mlflow.log_figure(figure, "time.svg")
-        mlflow.log_artifacts(described["files"])
-        for child in children:
+    with mlflow.start_run(run_name=run["name"], tags=run["tags"]):
+        log_values(run)
+        for file in filter(Path.is_file, artifacts.rglob("*")):
+            if file.suffix == ".svg":
+                draw(cases[:15], f"plots/{file.name}")
+            else:
+                mlflow.log_artifact(file)
+        for number, child in enumerate(json.loads((entry / "entry.json").read_text())["children"]):
             with mlflow.start_run(run_name=child["name"], nested=True):
-                mlflow.log_params(child["params"])
-                mlflow.log_metrics(child["metrics"])
+                log_values(child)
+                for file in entry.glob(f"children/{number}/*"):
+                    mlflow.log_artifact(file)
 
 
-describe(sys.argv[2]) if sys.argv[1] == "describe" else log()
+main(Path(sys.argv[1]))

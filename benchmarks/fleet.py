@@ -1,0 +1,109 @@
+"""Saving, publishing, carrying and sweeping, against a plain MLflow script that logs the same."""
+
+import random
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import ROOT, Bench, Command, Row, Timing, api, cli, python
+
+_MACHINE = {
+    **{"gpu.arch": "gfx942", "gpu.model": "MI300X", "gpu.cus": 304},
+    **{"rocm.version": "7.0.0", "hip.version": "7.0.51831", "miopen.version": "3.5.0"},
+}
+_SETTINGS = [word for name, value in _MACHINE.items() for word in ("--set", f"{name}={value}")]
+# Says what MIOpen would, works for five seconds, and leaves the time at which it ended.
+_WORKLOAD = """
+import pathlib, sys, time
+sys.stderr.write(open(sys.argv[1]).read())
+time.sleep(5)
+pathlib.Path("ended").write_text(repr(time.time()))
+"""
+# Records the cases of a log as a validation does: each a child run with a file.
+_MANY_CHILDREN = """
+import sys
+import rocmtrack
+from rocmtrack.jobs.recording import Job
+run = rocmtrack.load(sys.argv[1], params={machine})
+run.kind = "validate"
+run.case_files = {{case: {{"driver.log": case.encode() * 20}} for case in run.cases["case"]}}
+with Job("validate", "problems", children=len(run.cases), offline=len(sys.argv) > 2) as job:
+    job.finish(run)
+""".format(machine=_MACHINE)
+
+
+def _log(path: Path, problems: int) -> Path:
+    """With made-up times."""
+    rng, lines = random.Random(problems), []
+    for number in range(problems):
+        size, channels = rng.choice([7, 14, 28, 56]), rng.choice([64, 128, 256])
+        command = f"./bin/MIOpenDriver convfp16 -n {number + 1} -c {channels} -H {size} -W {size} -k 64 -F 1 -t 1"
+        lines += [
+            f"Command [LogCmdFindConvolution] {command}",
+            "Info [FindConvFwdAlgorithm] requestAlgoCount = 1, workspace = 0",
+            f"Info [FillFindReturnParameters] FW Chosen Algorithm: GemmFwdRest , 0, {rng.uniform(0.01, 2):.4f}",
+            *[f"Command [LogCmdConvolution] {command}", "Info [ConvolutionForward] algo = 0, workspace = 0"] * 3,
+        ]
+    path.write_text("".join(f"MIOpen(HIP): {line}\n" for line in lines))
+    return path
+
+
+def _saved(bench: Bench, command: Command, name: str) -> Path:
+    """The outbox entry that an offline command makes."""
+    bench.once(command, {"ROCMTRACK_HOME": str(bench.folder / name)})
+    return next((bench.folder / name / "outbox").iterdir())
+
+
+def _plain(bench: Bench, entry: Path, repeats: int | None = None) -> Timing:
+    return bench.time([sys.executable, ROOT / "benchmarks/plain_mlflow.py", entry], repeats=repeats)
+
+
+def _after_workload(bench: Bench, log: Path) -> Timing:
+    timing = bench.once(cli("capture", "--", *python(_WORKLOAD, log)))
+    return Timing(time.time() - float((bench.folder / "ended").read_text()), timing.peak_mb)
+
+
+def _publishing(bench: Bench, small: Path) -> Iterator[Row]:
+    entry = _saved(bench, cli("import", small, "--offline", *_SETTINGS), "small")
+    ours = bench.time(lambda n: cli("import", small, *_SETTINGS, "--set", f"repeat={n}"))
+    yield Row("import of a small log, ten child runs", ours, "a plain MLflow script", _plain(bench, entry), 1.5)
+    wait = min((_after_workload(bench, small) for _ in range(bench.repeats)), key=lambda timing: timing.seconds)
+    yield Row("capture, after a 5 s workload has ended", wait, "import mlflow", bench.time(python("import mlflow")), 3)
+
+
+def _many_children(bench: Bench) -> Iterator[Row]:
+    log = _log(bench.folder / "large.log", 1000)
+    entry = _saved(bench, python(_MANY_CHILDREN, log, "offline"), "large")
+    ours = bench.time(python(_MANY_CHILDREN, log), repeats=1)
+    yield Row("recording 1,000 child runs, each with a file", ours, "a plain MLflow script", _plain(bench, entry, 1), 2)
+
+
+def _carrying(bench: Bench, small: Path, runs: int) -> Iterator[Row]:
+    env = {"ROCMTRACK_HOME": str(bench.folder / f"node-{runs}")}
+    names = [f"run-{runs}-{number}" for number in range(runs)]
+    bench.once(api(f"[rocmtrack.import_({str(small)!r}, name=n, params={{'n': n}}, offline=True) for n in {names}]"), env)
+    archive = bench.folder / f"{runs}.zip"
+    yield Row(f"export of {runs} runs", bench.time(cli("export", *names, "-o", archive, "--force"), env))
+    yield Row(f"show of one of {runs} archived runs", bench.time(cli("show", f"{archive}#{names[0]}")))
+    yield Row(f"sync of {runs} runs", bench.time(cli("sync"), env, repeats=1))
+    yield Row(f"sync of {runs} runs that the store has, API", bench.time(api(f"rocmtrack.sync({str(archive)!r})")))
+
+
+def _sweeping(bench: Bench, small: Path, cells: int) -> Iterator[Row]:
+    plan = bench.folder / f"plan-{cells}.yaml"
+    plan.write_text(f"job: capture\narguments: -- sh -c 'cat {small} >&2'\nmatrix:\n  SEED: {list(range(cells))}\n")
+    yield Row(f"sweep of {cells} cells", bench.time(cli("sweep", plan), repeats=1))
+    yield Row(f"the same sweep again, API", bench.time(api(f"rocmtrack.sweep({str(plan)!r})")))
+    project = [sys.executable, "-m", "mlflow", "run", ROOT / "projects/fleet", "--env-manager", "local"]
+    yield Row(f"sweep of {cells} cells, mlflow run", bench.time([*project, "-P", f"plan={plan}", "-P", "name=project"], repeats=1))
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    small = _log(bench.folder / "small.log", 20)
+    yield from _publishing(bench, small)
+    for runs in (3, 30):
+        yield from _carrying(bench, small, runs)
+    for cells in (2, 20):
+        yield from _sweeping(bench, small, cells)
+    yield from _many_children(bench)
