@@ -9,8 +9,12 @@ from pathlib import Path
 from benchmarks.harness import ROOT, Bench, Command, Row, Timing, api, cli, python
 
 _MACHINE = {
-    **{"gpu.arch": "gfx942", "gpu.model": "MI300X", "gpu.cus": 304},
-    **{"rocm.version": "7.0.0", "hip.version": "7.0.51831", "miopen.version": "3.5.0"},
+    "gpu.arch": "gfx942",
+    "gpu.model": "MI300X",
+    "gpu.cus": 304,
+    "rocm.version": "7.0.0",
+    "hip.version": "7.0.51831",
+    "miopen.version": "3.5.0",
 }
 _SETTINGS = [word for name, value in _MACHINE.items() for word in ("--set", f"{name}={value}")]
 # Says what MIOpen would, works for five seconds, and leaves the time at which it ended.
@@ -21,16 +25,16 @@ time.sleep(5)
 pathlib.Path("ended").write_text(repr(time.time()))
 """
 # Records the cases of a log as a validation does: each a child run with a file.
-_MANY_CHILDREN = """
+_MANY_CHILDREN = f"""
 import sys
 import rocmtrack
 from rocmtrack.jobs.recording import Job
-run = rocmtrack.load(sys.argv[1], params={machine})
+run = rocmtrack.load(sys.argv[1], params={_MACHINE})
 run.kind = "validate"
 run.case_files = {{case: {{"driver.log": case.encode() * 20}} for case in run.cases["case"]}}
 with Job("validate", "problems", children=len(run.cases), offline=len(sys.argv) > 2) as job:
     job.finish(run)
-""".format(machine=_MACHINE)
+"""
 
 
 def _log(path: Path, problems: int) -> Path:
@@ -82,7 +86,9 @@ def _many_children(bench: Bench) -> Iterator[Row]:
 def _carrying(bench: Bench, small: Path, runs: int) -> Iterator[Row]:
     env = {"ROCMTRACK_HOME": str(bench.folder / f"node-{runs}")}
     names = [f"run-{runs}-{number}" for number in range(runs)]
-    bench.once(api(f"[rocmtrack.import_({str(small)!r}, name=n, params={{'n': n}}, offline=True) for n in {names}]"), env)
+    bench.once(
+        api(f"[rocmtrack.import_({str(small)!r}, name=n, params={{'n': n}}, offline=True) for n in {names}]"), env
+    )
     archive = bench.folder / f"{runs}.zip"
     yield Row(f"export of {runs} runs", bench.time(cli("export", *names, "-o", archive, "--force"), env))
     yield Row(f"show of one of {runs} archived runs", bench.time(cli("show", f"{archive}#{names[0]}")))
@@ -94,9 +100,12 @@ def _sweeping(bench: Bench, small: Path, cells: int) -> Iterator[Row]:
     plan = bench.folder / f"plan-{cells}.yaml"
     plan.write_text(f"job: capture\narguments: -- sh -c 'cat {small} >&2'\nmatrix:\n  SEED: {list(range(cells))}\n")
     yield Row(f"sweep of {cells} cells", bench.time(cli("sweep", plan), repeats=1))
-    yield Row(f"the same sweep again, API", bench.time(api(f"rocmtrack.sweep({str(plan)!r})")))
+    yield Row("the same sweep again, API", bench.time(api(f"rocmtrack.sweep({str(plan)!r})")))
     project = [sys.executable, "-m", "mlflow", "run", ROOT / "projects/fleet", "--env-manager", "local"]
-    yield Row(f"sweep of {cells} cells, mlflow run", bench.time([*project, "-P", f"plan={plan}", "-P", "name=project"], repeats=1))
+    yield Row(
+        f"sweep of {cells} cells, mlflow run",
+        bench.time([*project, "-P", f"plan={plan}", "-P", "name=project"], repeats=1),
+    )
 
 
 def rows(bench: Bench) -> Iterator[Row]:

@@ -41,6 +41,12 @@ def export(*runs: Run | str, output: str | Path | None = None, anonymize: bool =
     for uid, listed in chosen.items():
         run, manifest = loaded.pop(uid), loading.manifest(store, listed)
         run.uid = uids[uid]
+        # What the store has added for us, such as the pin of a baseline, holds only there.
+        run.tags = {
+            name: value
+            for name, value in run.tags.items()
+            if name in manifest["tags"] or not name.startswith("rocmtrack.")
+        }
         if isinstance(secrets, Anonymizer):
             left_out += secrets.strip(run, manifest["drawn"])
         _check_files(run)

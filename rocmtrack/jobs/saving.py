@@ -2,6 +2,7 @@
 
 import contextlib
 import getpass
+import io
 import os
 import time
 from collections.abc import Mapping
@@ -11,10 +12,11 @@ from typing import Any
 
 from rocmtrack.errors import RocmtrackError, StoreError
 from rocmtrack.kinds import kind_named
+from rocmtrack.kinds.base import Kind
 from rocmtrack.model import File, Finding, Run, case_table
 from rocmtrack.privacy import Secrets, mask
 from rocmtrack.progress import say
-from rocmtrack.report import plots, summary
+from rocmtrack.report import summary
 from rocmtrack.report.json_lines import records
 from rocmtrack.report.run_files import run_files
 from rocmtrack.tracking import artifacts, disk, loading, outbox
@@ -22,7 +24,6 @@ from rocmtrack.tracking.bundle import Fetch, child_uid, lazy_files
 from rocmtrack.tracking.publishing import publish
 from rocmtrack.tracking.settings import Destination, tracking_uri
 from rocmtrack.tracking.store import UID_TAG, store_at
-from rocmtrack.views import Bars
 
 _SILENCE_SECONDS = 60  # a command that records many runs waits for a silent server once
 # The params that a child run repeats, so that the UI can set one problem's time against them.
@@ -121,14 +122,22 @@ def _deliver(run: Run, entry: outbox.Entry, uri: str) -> Any:
 
 def rehearse(kind_name: str, uri: str | None) -> None:
     """Go through the steps whose first time is slow, and leave no run behind."""
+    from rich.console import Console
+    from rich.table import Table
+
     run = Run(kind_name, case_table([{"case": "a", "calls": 1, "time_us": 1.0, "basis": "measured"}]))
-    plots.svg(Bars("", "", ["a"], {"": [1]}))
+    run_files(run, Kind())
+    kind_named(kind_name)
     with contextlib.suppress(Exception):  # a kind may expect its own columns
-        run_files(run, kind_named(kind_name))
+        child_runs(run, 1, Secrets())
+    Console(file=io.StringIO()).print(Table("a"))
     if uri:
-        with store_at(uri).session():
-            if store_at(uri).database:
-                store_at(uri).tagged(UID_TAG, "")
+        store = store_at(uri)
+        with store.session() as client:
+            if store.database:  # SQLAlchemy compiles each query once
+                client.get_experiment_by_name("")
+                store.tagged(UID_TAG, "")
+                store.run("0")
 
 
 def _user() -> str:

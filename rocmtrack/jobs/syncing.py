@@ -71,6 +71,9 @@ class Courier:
             if str(error) not in map(str, self.result.errors):
                 self.result.errors.append(error)
 
+    def is_down(self, uri: str) -> bool:
+        return uri in self._down
+
     def send(self, entries: Iterable[outbox.Entry], carried: bool = False) -> None:
         for entry in entries:
             with self.noting_errors(), entry.lock():
@@ -95,7 +98,7 @@ class Courier:
         # A carried run names no store: a path there means nothing here, and a server would be sent our login.
         uri = self._to or (tracking_uri() if carried else destination.store_uri())
         self.result.waiting += 1
-        if uri in self._down:
+        if self.is_down(uri):
             return False
         if not entry.checksums():  # its process was killed while drawing
             entry = saving.save_again(entry.load(), manifest, destination, Secrets())

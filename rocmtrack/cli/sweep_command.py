@@ -1,0 +1,61 @@
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import rocmtrack
+from rocmtrack.cli.options import _recording, pairs, print_run, runs_to_adopt, with_options
+
+
+@with_options(_recording, "recording")
+def command(
+    recording: dict[str, Any],
+    plan: Annotated[Path, typer.Argument(metavar="PLAN", help="A YAML file with `job` and `matrix`.")],
+    again: Annotated[bool, typer.Option("--again", help="Start a new sweep, instead of completing the last.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cells and run nothing.")] = False,
+) -> None:
+    """Run one job under a matrix of settings, here or on Slurm, and compare the results.
+
+    Running a plan again does only what is missing.
+
+    \b
+      job: capture -- python train.py
+      matrix:
+        rocm: [/opt/rocm-6.4.1, /opt/rocm-7.0.0]
+        MIOPEN_FIND_MODE: [1, 2]
+    """
+    as_json, rows = recording.pop("as_json"), recording.pop("rows")
+    if dry_run:
+        return _list_cells(plan, as_json)
+    recording |= {"tags": pairs(recording["tags"], "--tag"), "params": pairs(recording["params"], "--set")}
+    swept = rocmtrack.sweep(plan, again=again, adopt=runs_to_adopt.pop() if runs_to_adopt else None, **recording)
+    print_run(swept.run, as_json, rows)
+    if swept.comparison:
+        print_comparison(swept.comparison, as_json, rows)
+    raise typer.Exit(swept.run.exit_status)
+
+
+def print_comparison(result: Any, as_json: bool = False, rows: int | None = None) -> None:
+    from rocmtrack.report import comparison, json_lines, terminal
+
+    if as_json:
+        for pair in result.comparisons:
+            json_lines.print_json(json_lines.comparison_object(pair))
+    else:
+        terminal.print_line()
+        terminal.print_report(comparison.report(result), result.comparisons[0].kind, rows)
+
+
+def _list_cells(path: Path, as_json: bool) -> None:
+    from rocmtrack.report.json_lines import print_json
+    from rocmtrack.sweeps.plan import read_plan
+
+    plan = read_plan(path)
+    for cell in plan.cells:
+        variables, arguments = plan.variables(cell), plan.arguments(cell)
+        if as_json:
+            print_json({"cell": cell.label, "values": cell.values, "variables": variables, "arguments": arguments})
+        else:
+            words = [*(f"{name}={value}" for name, value in variables.items() if value), "rocmtrack", *arguments]
+            print(f"{cell.label}: {shlex.join(words)}")

@@ -1,0 +1,187 @@
+"""A sweep's plan: one job, and a matrix of the settings to run it under."""
+
+import difflib
+import hashlib
+import json
+import math
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from rocmtrack import process
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.inputs.documents import parse_yaml
+from rocmtrack.inputs.text import read_text
+
+MAX_PLAN_BYTES = 1 << 20
+MAX_CELLS = 2000
+JOBS = ("capture", "validate", "profile", "att", "retune", "import")
+PLACES = ("rocm", "container", "device", "partition", "node")
+
+_KEYS = ("name", "job", "matrix", "exclude", "env", "slurm", "timeout_minutes", "parallel", "container_command")
+_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
+_NULLS = ("", "~", "null")
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:12]
+
+
+@dataclass
+class Cell:
+    """One combination of the matrix. An empty value leaves its setting out, and unsets a variable."""
+
+    values: dict[str, str]
+    label: str
+
+    @property
+    def key(self) -> str:
+        return digest(self.values)
+
+    def fill(self, text: str) -> str:
+        """Other braces stay, such as those of JSON in an argument."""
+        known = {"cell": re.sub(r"[^\w.=-]", "_", self.label), **self.values}
+        return re.sub(r"\{(\w+)\}", lambda match: known.get(match[1], match[0]), text)
+
+
+@dataclass
+class Plan:
+    """`slurm` holds options of sbatch, and is None for a plan that runs on this machine."""
+
+    name: str
+    job: list[str]
+    cells: list[Cell]
+    env: dict[str, str] = field(default_factory=dict)
+    slurm: dict[str, str] | None = None
+    timeout_minutes: float | None = None
+    parallel: bool = False
+    container_command: list[str] | None = None
+
+    def arguments(self, cell: Cell) -> list[str]:
+        """A word that is only an empty value goes."""
+        return [filled for word in self.job if (filled := cell.fill(word)) or not word]
+
+    def variables(self, cell: Cell) -> dict[str, str]:
+        own = {name: value for name, value in cell.values.items() if _VARIABLE.fullmatch(name)}
+        return {name: cell.fill(value) for name, value in self.env.items()} | own
+
+
+def read_plan(path: Path) -> Plan:
+    import yaml
+
+    text = read_text(path, MAX_PLAN_BYTES)
+    parse_yaml(text, path)  # for its limits and messages
+    try:
+        # Every value stays as it was typed: a typed loader reads ROCm 6.10 as 6.1.
+        return _plan(yaml.load(text, yaml.BaseLoader), path.name.split(".")[0])
+    except (RocmtrackError, yaml.YAMLError) as error:
+        raise RocmtrackError(f"{path}: {' '.join(str(error).split())}") from error
+
+
+def _plan(document: Any, default_name: str) -> Plan:
+    if not isinstance(document, dict):
+        raise RocmtrackError("is no plan. It needs the keys `job` and `matrix`.")
+    for key in document:
+        _known(key, _KEYS, "key")
+    job = _words(document.get("job", ""), "job")
+    job = job[1:] if job[:1] == ["rocmtrack"] else job
+    if not job or job[0] not in JOBS:
+        raise RocmtrackError(f"`job` must start with one of {', '.join(JOBS)}, as in `capture -- python train.py`.")
+    env = _mapping(document.get("env", ""), "env")
+    axes = _axes(document.get("matrix"), " ".join([*job, *env.values()]))
+    on_slurm = document.get("slurm", "false") != "false" or bool({"partition", "node"} & axes.keys())
+    slurm = document.get("slurm", "")
+    return Plan(
+        _text(document.get("name", ""), "name") or default_name,
+        job,
+        _cells(axes, document.get("exclude") or []),
+        env,
+        _mapping("" if slurm in ("true", "false") else slurm, "slurm") if on_slurm else None,
+        _minutes(_text(document.get("timeout_minutes", ""), "timeout_minutes")),
+        _known(_text(document.get("parallel", "false"), "parallel").lower(), ("true", "false"), "`parallel`") == "true",
+        _words(document.get("container_command", ""), "container_command") or None,
+    )
+
+
+def _known(word: str, known: Collection[str], what: str) -> str:
+    if word not in known:
+        close = difflib.get_close_matches(word.lower(), known, 1)
+        raise RocmtrackError(
+            f"{what} {word!r} is not known. Use {close[0] if close else 'one of ' + ', '.join(known)}."
+        )
+    return word
+
+
+def _text(value: Any, where: str) -> str:
+    if not isinstance(value, str):
+        raise RocmtrackError(f"`{where}` needs a plain value. Put it in quotes if it has braces, brackets or a colon.")
+    if "\0" in value:
+        raise RocmtrackError(f"`{where}` holds a NUL character. Remove it.")
+    return "" if value in _NULLS else value
+
+
+def _words(value: Any, where: str) -> list[str]:
+    if isinstance(value, list):
+        return [_text(word, where) for word in value]
+    return process.words(value) if _text(value, where).strip() else []
+
+
+def _mapping(value: Any, where: str) -> dict[str, str]:
+    if value in _NULLS:
+        return {}
+    if not isinstance(value, dict) or not all(re.fullmatch(r"[\w-]+", name) for name in value):
+        raise RocmtrackError(f"`{where}` takes lines of the form NAME: VALUE.")
+    return {name: _text(item, f"{where}.{name}") for name, item in value.items()}
+
+
+def _minutes(text: str) -> float | None:
+    if text and not (re.fullmatch(r"\d{1,7}(\.\d+)?", text, re.ASCII) and float(text)):
+        raise RocmtrackError(f"`timeout_minutes` must be a number above 0, not {text!r}.")
+    return float(text) if text else None
+
+
+def _axes(matrix: Any, templates: str) -> dict[str, list[str]]:
+    if not isinstance(matrix, dict) or not matrix:
+        raise RocmtrackError("`matrix` needs at least one line such as `device: [0, 1]`.")
+    axes = {}
+    for name, given in matrix.items():
+        if not (name in PLACES or _VARIABLE.fullmatch(name) or (name.isidentifier() and f"{{{name}}}" in templates)):
+            raise RocmtrackError(
+                f"`matrix.{name}` would change nothing. Use one of {', '.join(PLACES)}, "
+                f"or a variable's name in capitals, or put {{{name}}} into `job`."
+            )
+        values = [_text(value, f"matrix.{name}") for value in (given if isinstance(given, list) else [given])]
+        if not values:
+            raise RocmtrackError(f"`matrix.{name}` has no values. Give one, or remove it.")
+        axes[name] = list(dict.fromkeys(values))
+    for device in axes.get("device", ()):
+        if not re.fullmatch(r"(\d+(,\d+)*)?", device):
+            raise RocmtrackError(f"`matrix.device` takes GPU numbers such as 0 or '0,1', not {device!r}.")
+    if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
+        raise RocmtrackError(f"the matrix has {count:,} cells, past the limit of {MAX_CELLS:,}. Split the plan.")
+    return axes
+
+
+def _cells(axes: Mapping[str, list[str]], exclude: Any) -> list[Cell]:
+    rules = [_mapping(rule, "exclude") for rule in (exclude if isinstance(exclude, list) else [exclude])]
+    for name, value in (item for rule in rules for item in rule.items()):
+        _known(value, axes[_known(name, axes, "in `exclude`, the axis")], f"in `exclude`, the {name}")
+    varying = {name: _short_names(values) for name, values in axes.items() if len(values) > 1}
+    varying = varying or {name: _short_names(values) for name, values in axes.items()}
+    cells = [
+        Cell(values, "/".join(f"{name}={short[values[name]]}" for name, short in varying.items()))
+        for values in (dict(zip(axes, combination, strict=True)) for combination in product(*axes.values()))
+        if not any(rule and rule.items() <= values.items() for rule in rules)
+    ]
+    if not cells:
+        raise RocmtrackError("`exclude` leaves no cell. Remove a rule.")
+    return cells
+
+
+def _short_names(values: list[str]) -> dict[str, str]:
+    """A path or an image goes by its last part, if that tells the values apart."""
+    short = {value: value.rstrip("/").rpartition("/")[2] or "unset" for value in values}
+    return short if len(set(short.values())) == len(values) else {value: value or "(unset)" for value in values}
