@@ -1,0 +1,113 @@
+"""Recording a thread trace: of a command, or from files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rocmtrack import process
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.inputs.text import head
+from rocmtrack.jobs.importing import import_
+from rocmtrack.jobs.recording import Job
+from rocmtrack.jobs.watching import Watch, workload_name
+from rocmtrack.kinds.trace import TraceKind, live
+from rocmtrack.kinds.trace.discovery import LOG_NAME, holds_trace
+from rocmtrack.kinds.trace.raw import tools
+from rocmtrack.kinds.trace.warnings import warning_lines
+from rocmtrack.model import Excerpt, Run
+from rocmtrack.progress import say
+
+
+def att(
+    path: str | Path | Sequence[str | Path] | None = None,
+    *,
+    command: process.Command | None = None,
+    lib: str | Path | None = None,
+    output_dir: str | Path | None = None,
+    formats: str | Sequence[str] | None = None,
+    base_name: str | None = None,
+    decode_markers: bool = True,
+    timeout: float | None = None,
+    keep_sources: bool = False,
+    keep_code_objects: bool = False,
+    **options: Any,
+) -> Run:
+    """Record the trace in `path` (files and folders, decoded or raw), or trace `command` with rocprofv3.
+
+    A path is never run. `options` are those of every recording function, and for a command those of `TraceOptions`
+    (`kernel=`, `iterations=`, `target_cu=`, ...). `output_dir` keeps rocprofv3's or the decoder's files.
+    """
+    tracing: Any = {name: options.pop(name) for name in list(options) if name in live.TraceOptions.__optional_keys__}
+    tracing = {name: value for name, value in tracing.items() if value is not None and value is not False}
+    keeping: Any = {"keep_sources": keep_sources or None, "keep_code_objects": keep_code_objects or None}
+    decoding = {"formats": formats, "base_name": base_name, "timeout": timeout}
+    decoding["decode_markers"] = None if decode_markers else False
+    if bool(path) == (command is not None):
+        raise RocmtrackError(
+            "Give either the files of a trace (`rocmtrack att PATH...`) or a command (`rocmtrack att -- ./app`)."
+        )
+    if path:
+        _refuse(tracing, "applies to tracing a command. Put the command after `--`, or leave the option out.")
+        folders = {"lib": lib and str(lib), "output_dir": output_dir and str(output_dir)}
+        return import_(path, kind="att", **folders, **decoding, **keeping, **options)
+    _refuse(decoding, "applies to raw .att files; rocprofv3 decodes its own. Leave the option out.")
+    return _trace(process.words(command or ()), lib, output_dir, tracing, keeping, options)
+
+
+def _refuse(options: dict[str, Any], reason: str) -> None:
+    for name in (name for name, value in options.items() if value is not None):
+        raise RocmtrackError(f"--{'no-' * (options[name] is False)}{name.replace('_', '-')} {reason}")
+
+
+def _trace(
+    command: list[str],
+    lib: str | Path | None,
+    output_dir: str | Path | None,
+    tracing: live.TraceOptions,
+    keeping: dict[str, Any],
+    options: Any,
+) -> Run:
+    env = process.environment()
+    rocprofv3, decoder = live.find_rocprofv3(env), tools.find_decoder(lib, env)
+    with Job("att", workload_name(command), **options) as job:
+        output = live.fresh_folder(Path(output_dir) if output_dir else job.folder / "trace")
+        arguments = [rocprofv3, *live.rocprofv3_options(tracing, output, decoder), "--", *command]
+        settings = {f"att.{name}": value for name, value in tracing.items()}
+        settings |= {"att.decoder": decoder and decoder.resolve().name, "att.output_dir": output_dir and output}
+        log = job.folder / LOG_NAME
+        with Watch(job, command, env) as watch:
+            job.warm_up()
+            outcome = process.run_workload(arguments, env, transcript=log, merge_output=False)
+            settings["rocprofv3.version"] = live.version_of(rocprofv3, env)
+        if outcome.returncode and not any(output.iterdir()):
+            _refuse_if_not_started(log)
+        run = _traced_run(output, log, job.settings, keeping)
+        run.log_params(settings)
+        watch.describe(run, outcome)
+        if output_dir:
+            say(f"rocprofv3's files are in {output}")
+        return job.finish(run)
+
+
+def _refuse_if_not_started(log: Path) -> None:
+    """The workload never ran, so there is nothing to record."""
+    printed, cause = head(log), None
+    if "rocprof-trace-decoder library path not found" in printed:
+        cause = f"rocprofv3 needs {tools.LIBRARY}. {tools.HOW_TO_GET_IT}"
+    elif "rocprofv3: error:" in printed:
+        cause = "rocprofv3 refused its options (see above). Thread traces need ROCm 7.0, and some options a later one."
+    if cause:
+        log.unlink()
+        raise RocmtrackError(cause)
+
+
+def _traced_run(output: Path, log: Path, settings: dict[str, str], keeping: dict[str, Any]) -> Run:
+    if not holds_trace(output):
+        run = Run("att", status="partial", files={LOG_NAME: Excerpt(log, warning_lines)})
+        run.find(
+            "empty_trace",
+            "No data: rocprofv3 traced no dispatch. Check that the workload uses the GPU, and that --kernel and "
+            "--iterations match a dispatch.",
+        )
+        return run
+    return TraceKind().read([output, log], settings, **{name: bool(value) for name, value in keeping.items()})

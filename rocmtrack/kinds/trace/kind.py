@@ -1,0 +1,97 @@
+"""The kind `att`. Each method imports what it needs, as this class is asked about every input."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rocmtrack.kinds.base import Kind
+from rocmtrack.kinds.trace import discovery
+from rocmtrack.kinds.trace.metrics import case_metrics
+from rocmtrack.kinds.trace.names import case_label
+from rocmtrack.model import Run, counted
+from rocmtrack.views import Chart, Explanation, Section
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DECODING_SECONDS = 600.0
+
+
+class TraceKind(Kind):
+    name = "att"
+    family = "trace"
+    case_noun = "traced kernel"
+    choice_noun = "code"
+    reads = "thread traces (stats CSV, ui_output folders, .att files)"
+    columns = (
+        *("case", "choice", "waves", "cycles_per_wave", "cycles_per_instruction"),
+        *("issue_pct", "stall_pct", "idle_pct", "time_us"),
+    )
+    view_columns = ("metrics.cycles/per_wave", "metrics.cycles/per_instruction", "metrics.share/stall_pct")
+
+    def recognises(self, path: Path, head: str) -> bool:
+        return discovery.holds_trace(path) if path.is_dir() else discovery.is_trace_file(path, head)
+
+    def read(
+        self,
+        paths: Sequence[Path],
+        settings: Mapping[str, str],
+        *,
+        lib: str | Path | None = None,
+        output_dir: str | Path | None = None,
+        formats: str | Sequence[str] | None = None,
+        base_name: str | None = None,
+        decode_markers: bool = True,
+        timeout: float = DECODING_SECONDS,
+        keep_sources: bool = False,
+        keep_code_objects: bool = False,
+    ) -> Run:
+        from rocmtrack.kinds.trace.raw.decoding import Decoding
+        from rocmtrack.kinds.trace.reading import read_trace
+
+        decoding = Decoding(lib, output_dir, formats, base_name, decode_markers, timeout)
+        return read_trace(paths, settings, decoding, keep_sources, keep_code_objects)
+
+    def headline(self, run: Run) -> str:
+        measured = run.cases[run.cases["cost"].notna()]
+        if measured.empty or "stall_pct" not in measured:
+            return "no data" * (len(run.cases) > 0)
+        top = measured.iloc[0]
+        waves = counted(int(top["waves"]), "wave")
+        return f"{self.label(top['case'])}: {waves} of {top['cost']:,.0f} cycles, {top['stall_pct']:.0f}% stalled"
+
+    def narrowed(self, run: Run, *, kernel: Sequence[str] = ()) -> Run:
+        from rocmtrack.kinds.trace import presentation
+
+        return presentation.narrowed(run, kernel) if kernel else run
+
+    def sections(self, run: Run) -> list[Section]:
+        from rocmtrack.kinds.trace import presentation
+
+        return presentation.sections(run)
+
+    def charts(self, run: Run) -> dict[str, Chart]:
+        from rocmtrack.kinds.trace import presentation
+
+        return presentation.charts(run)
+
+    def label(self, case: str) -> str:
+        return case_label(case)
+
+    def case_params(self, case: Mapping[str, Any]) -> dict[str, object]:
+        return {f"problem.{name}": case.get(name) for name in ("kernel", "dispatch", "grid", "workgroup")}
+
+    def case_metrics(self, case: Mapping[str, Any]) -> dict[str, Any]:
+        return case_metrics(case)
+
+    def align(self, runs: Sequence[Run]) -> Sequence[Run]:
+        from rocmtrack.kinds.trace.pairing import with_renames_undone
+
+        return with_renames_undone(runs)
+
+    def explain(self, base: Run, new: Run, pairs: pd.DataFrame) -> Explanation:
+        from rocmtrack.kinds.trace.explaining import explain
+
+        return explain(base, new, pairs)

@@ -1,0 +1,86 @@
+"""Running `rocprofv3 --att`."""
+
+import re
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypedDict
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.machine.software import find_tool, tool_output
+from rocmtrack.process import Environment
+
+_BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+
+
+class TraceOptions(TypedDict, total=False):
+    """What to trace. Each is passed on to rocprofv3, whose defaults hold for the others."""
+
+    kernel: str | None  # a regular expression
+    exclude_kernel: str | None
+    iterations: str | int | None  # which dispatches of each kernel, from 1: `2`, `2-4,9`
+    consecutive_kernels: int | None
+    target_cu: int | None
+    shader_engine_mask: str | int | None
+    simd_select: str | int | None
+    buffer_size: str | int | None  # bytes, or as in `512M`
+    gpu_index: str | int | None
+    activity: int | None
+    perfcounters: str | None
+    perfcounter_ctrl: int | None
+    serialize_all: bool
+
+
+def find_rocprofv3(env: Environment) -> str:
+    if not (program := find_tool("rocprofv3", env)):
+        raise RocmtrackError(
+            "Tracing needs rocprofv3 of ROCm 7.0 or later, which is neither on PATH nor in ROCm's folder. "
+            "Install rocprofiler-sdk, or give the files of a trace as paths, without `--`."
+        )
+    return program
+
+
+def version_of(rocprofv3: str, env: Environment) -> str | None:
+    version = re.search(r"^\s*version: *(\S+)", tool_output([rocprofv3, "--version"], env), re.MULTILINE)
+    return version[1] if version else None
+
+
+def rocprofv3_options(options: TraceOptions, output: Path, decoder: Path | None) -> list[str]:
+    """The kernel trace and the CSV format add each dispatch's name, time and registers, and the GPU's facts."""
+    arguments = ["--att", "--kernel-trace", "--output-format", "csv", "-d", str(output)]
+    arguments += ["--att-library-path", str(decoder.parent)] if decoder else []
+    for name, value in options.items():
+        if value is None or value is False:
+            continue
+        if name in ("kernel", "exclude_kernel"):
+            arguments.append(f"--kernel-{'in' if name == 'kernel' else 'ex'}clude-regex={value}")
+        elif name == "iterations":
+            arguments += ["--kernel-iteration-range", _iteration_range(str(value))]
+        else:
+            arguments += [f"--att-{name.replace('_', '-')}", *_values(name, value)]
+    return arguments
+
+
+def _iteration_range(given: str) -> str:
+    parts = [part.strip() for part in given.replace("[", "").replace("]", "").split(",")]
+    if not all(re.fullmatch(r"[1-9]\d*(-\d+)?", part) for part in parts):
+        raise RocmtrackError(f"--iterations takes numbers from 1 and ranges, as in 2 or 2-4,9, not {given!r}.")
+    return f"[{','.join(parts)}]"
+
+
+def _values(name: str, value: object) -> Sequence[str]:
+    if name != "buffer_size":
+        return [] if value is True else [str(value)]
+    if not (size := re.fullmatch(r"0x[0-9a-f]+|(\d+) ?([kmg]?)(?:i?b)?", str(value).lower())):
+        raise RocmtrackError(f"--buffer-size takes bytes, or a size such as 512M, not {value!r}.")
+    return [str(int(size[1]) * _BYTES[size[2]]) if size[1] else size[0]]
+
+
+def fresh_folder(folder: Path) -> Path:
+    """`folder`, or a new one inside it: an earlier trace there would be read as part of this one."""
+    folder = folder.expanduser().absolute()
+    if folder.exists() and any(folder.iterdir()):
+        stamp = time.strftime("trace-%Y%m%d-%H%M%S")
+        folder = folder / f"{stamp}-{len(list(folder.glob(f'{stamp}*'))) + 1}"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

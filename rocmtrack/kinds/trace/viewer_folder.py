@@ -1,0 +1,198 @@
+"""What the viewer's index files say about the waves. Wave files, nearly all of the bytes, are seldom needed."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from rocmtrack.inputs import text
+from rocmtrack.kinds.trace.listing import NOTES, damaged, pc_sampling, read_json
+
+STATES = {1: "idle", 2: "exec", 3: "wait", 4: "stall"}
+
+_OCCUPANCY_POINTS = 200
+
+
+@dataclass
+class Waves:
+    """`spans` has a row for each traced wave: shader engine, SIMD, slot, begin and end."""
+
+    spans: np.ndarray = field(default_factory=lambda: np.empty((0, 5), np.int64))
+    figures: dict[str, Any] = field(default_factory=dict)  # columns of the case
+    occupancy: list[tuple[int, float]] = field(default_factory=list)  # cycle, waves per SIMD
+    counters: dict[str, int] = field(default_factory=dict)
+    kernels: list[str] = field(default_factory=list)  # whose waves started, on any CU
+    index: dict[str, Any] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[dict[str, Any]]:
+    """An optional JSON file. Whatever is amiss in its structure is reported as damage to it."""
+    try:
+        yield read_json(path) if path.exists() else {}
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        raise damaged(path, f"{type(error).__name__}: {str(error)[:80]}") from error
+
+
+def read_waves(folder: Path) -> Waves:
+    waves = Waves()
+    with opened(folder / NOTES) as notes:
+        waves.notes = notes
+        state_cycles = {int(state): int(cycles) for state, cycles in notes.get("state_cycles", {}).items()}
+    with opened(folder / "filenames.json") as index:
+        if index.get("thread_trace") is False:
+            raise pc_sampling(folder)
+        entries = list(_wave_entries(index.get("wave_filenames") or {}))
+        waves.index, waves.spans = index, np.array([entry[1:] for entry in entries], np.int64).reshape(-1, 5)
+        files = [folder / Path(entry[0]).name for entry in entries]
+        counter_names = list(map(str, index.get("counter_names") or []))
+    if entries:
+        waves.figures = _lifetimes(waves.spans)
+        state_cycles = state_cycles or _counted_states(folder) or _timeline_states(files)
+    if total := sum(state_cycles.get(state, 0) for state in STATES):
+        for state, name in STATES.items():
+            cycles = state_cycles.get(state, 0)
+            waves.figures |= {f"state_{name}": cycles, f"state_{name}_pct": 100 * cycles / total}
+    with opened(folder / "occupancy.json") as occupancy:
+        _add_occupancy(waves, occupancy)
+    with opened(folder / "realtime.json") as clocks:
+        waves.figures["sclk_mhz"] = _shader_mhz(clocks)
+    waves.counters = _counters(folder, counter_names)
+    return waves
+
+
+def _wave_entries(by_engine: Mapping[str, Any]) -> Iterator[tuple[Any, ...]]:
+    for engine, by_simd in by_engine.items():
+        for simd, by_slot in by_simd.items():
+            for slot, in_order in by_slot.items():
+                for name, begin, end, *_ in in_order.values():
+                    yield name, int(engine), int(simd), int(slot), begin, end
+
+
+def _lifetimes(spans: np.ndarray) -> dict[str, Any]:
+    cycles = spans[:, 4] - spans[:, 3]
+    engines = np.unique(spans[:, 0])
+    # Each engine's clock has its own origin.
+    by_engine = [spans[spans[:, 0] == engine] for engine in engines]
+    return {
+        "waves": len(cycles),
+        "cycles_per_wave": float(cycles.mean()),
+        "wave_cycles_median": np.median(cycles),
+        "wave_cycles_std": cycles.std(ddof=1) if len(cycles) > 1 else None,
+        "span_cycles": max(int(own[:, 4].max() - own[:, 3].min()) for own in by_engine),
+        "shader_engines": ",".join(map(str, engines)),
+    }
+
+
+def _integers(path: Path, content: bytes, key: bytes, closing: bytes) -> np.ndarray:
+    """The numbers of one JSON array, flat. These arrays have millions, and this makes no Python object of them."""
+    opening = re.compile(rb'"%b"\s*:\s*(\[|null)' % key).match(content, max(content.rfind(b'"%b"' % key), 0))
+    if opening and (opening[1] == b"null" or re.compile(rb"\s*\]").match(content, opening.end())):
+        return np.empty(0, np.int64)
+    if not (opening and (end := re.compile(closing).search(content, opening.end()))):
+        raise damaged(path, f"it has no whole list `{key.decode()}`")
+    lines = content[opening.end() : end.start()].translate(bytes.maketrans(b",", b"\n"), b"[] \t\r\n") + b"\n"
+    try:
+        options = csv.ConvertOptions(column_types={"n": pa.int64()}, null_values=[])
+        table = csv.read_csv(pa.BufferReader(lines), csv.ReadOptions(column_names=["n"]), convert_options=options)
+    except pa.ArrowInvalid as error:
+        raise damaged(path, f"`{key.decode()}` holds more than numbers") from error
+    numbers: np.ndarray = table["n"].to_numpy()
+    return numbers
+
+
+def _content(path: Path) -> bytes:
+    return b"".join(text.byte_blocks(path, text.MAX_LOADED_BYTES))
+
+
+def _counted_states(folder: Path) -> dict[int, int]:
+    """rocprofv3 writes how many waves are in each state over time; the area under that is the state's cycles."""
+    paths = {state: folder / f"wstates{state}.json" for state in STATES}
+    if not all(path.exists() for path in paths.values()):
+        return {}
+    cycles = {}
+    for state, path in paths.items():
+        content = _content(path)
+        waves, times = (_integers(path, content, key, rb"\]") for key in (b"state", b"time"))
+        if len(waves) != len(times):
+            raise damaged(path, "its lists differ in length")
+        cycles[state] = int(waves[:-1] @ np.diff(times))
+    return cycles
+
+
+def _timeline_states(files: list[Path]) -> dict[int, int]:
+    if not all(file.is_file() for file in files):
+        return {}
+    cycles = dict.fromkeys(STATES, 0)
+    for file in files:
+        numbers = _integers(file, _content(file), b"timeline", rb"\]\s*\]")
+        if len(numbers) % 2:
+            raise damaged(file, "its timeline is not made of pairs")
+        for state in STATES:
+            cycles[state] += int(numbers[1::2] @ (numbers[::2] == state))
+    return cycles
+
+
+def _add_occupancy(waves: Waves, document: Mapping[str, Any]) -> None:
+    """Over every CU of the traced engines, and over the time in which a SIMD had any wave."""
+    parts = [
+        np.column_stack([np.array(rows, np.int64)[:, :6], np.full(len(rows), int(engine))])
+        for engine, rows in document.items()
+        if engine.isdigit() and rows
+    ]
+    if not parts:
+        return
+    for part in parts:
+        part[:, 0] -= part[:, 0].min()
+    events = np.concatenate(parts)
+    time, cu, simd, _slot, start, kernel, engine = events.T
+    names = document.get("dispatches") or {}
+    waves.kernels = [str(names.get(str(each), "")) for each in np.unique(kernel[start == 1])]
+    place, step = (engine << 16) + (cu << 4) + simd, np.where(start == 1, 1, -1)
+    order = np.lexsort((step, time, place))
+    firsts = np.flatnonzero(np.diff(place[order], prepend=-1))
+    lengths = np.diff(firsts, append=len(order))
+    running = np.cumsum(step[order])
+    resident = running - np.repeat(running[firsts] - step[order][firsts], lengths)
+    # A trace can begin while waves run, whose ends then come without a start.
+    resident -= np.repeat(np.minimum(np.minimum.reduceat(resident, firsts), 0), lengths)
+    lasting = np.diff(time[order], append=0)
+    lasting[firsts - 1] = 0
+    busy = lasting[resident > 0].sum()
+    waves.figures |= {
+        "wave_starts": int((start == 1).sum()),
+        "waves_per_simd_peak": int(resident.max()),
+        "waves_per_simd": resident @ lasting / busy if busy else None,
+    }
+    by_time = np.argsort(time, kind="stable")
+    moments = np.unique(np.linspace(0, time.max(), _OCCUPANCY_POINTS).astype(np.int64))
+    totals = np.cumsum(step[by_time])[np.searchsorted(time[by_time], moments, "right") - 1]
+    waves.occupancy = list(zip(moments.tolist(), (totals.clip(0) / len(firsts)).tolist(), strict=True))
+
+
+def _shader_mhz(clocks: Mapping[str, Any]) -> float | None:
+    hertz = clocks.get("metadata", {}).get("frequency")
+    for name, pairs in clocks.items():
+        if hertz and name.startswith("SE") and pairs and pairs[-1][1] > pairs[0][1]:
+            return float((pairs[-1][0] - pairs[0][0]) / (pairs[-1][1] - pairs[0][1]) * hertz / 1e6)
+    return None
+
+
+def _counters(folder: Path, names: list[str]) -> dict[str, int]:
+    """Each record holds four counters of one bank. A raw trace does not name them."""
+    sums: dict[int, int] = {}
+    for path in folder.glob("se*_perfcounter.json"):
+        with opened(path) as document:
+            records = np.array(document["data"] or [], np.int64).reshape(-1, 7)
+        for bank in np.unique(records[:, 6]).tolist():
+            for place, value in enumerate(records[records[:, 6] == bank, 1:5].sum(axis=0).tolist(), 4 * bank):
+                sums[place] = sums.get(place, 0) + value
+    known = dict(enumerate(names)) or {place: f"counter_{place}" for place in sums}
+    return {known[place]: sums[place] for place in sorted(sums) if place in known}
