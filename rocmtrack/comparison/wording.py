@@ -111,6 +111,10 @@ def _unmatched(comparison: Comparison) -> str:
     matched = abs(comparison.cases["lost"].sum())
     if not comparison.matched or max(lost.get("appeared", 0), -lost.get("vanished", 0)) <= matched:
         return ""
+    return came_and_went(comparison)
+
+
+def came_and_went(comparison: Comparison) -> str:
     counts = {"appeared": comparison.only_new, "vanished": comparison.only_base}
     return " and ".join(f"{counted(n, comparison.kind.case_noun)} {verb}" for verb, n in counts.items() if n)
 

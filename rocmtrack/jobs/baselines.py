@@ -5,7 +5,7 @@ from collections import defaultdict
 from rocmtrack.comparison.sides import common_kind, gpu_of
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs import browsing
-from rocmtrack.jobs.selecting import Sources, runs_of, workload_of
+from rocmtrack.jobs.selecting import Sources, loaded, runs_of, workload_of
 from rocmtrack.model import Run
 from rocmtrack.tracking import limits, loading
 from rocmtrack.tracking.settings import tracking_uri
@@ -48,7 +48,7 @@ def pinned(key: str = "%") -> list[loading.Listed]:
 
 def baseline_of(run: Run) -> list[Run]:
     """What is pinned for this run's workload and GPU, if anything."""
-    return [loading.load(store_at(tracking_uri()), found) for found in pinned(_key(run))]
+    return list(map(loaded, pinned(_key(run))))
 
 
 def subject(run: Run | loading.Listed) -> str:

@@ -31,11 +31,15 @@ def runs_of(side: Sources) -> list[Run]:
     return list(map(_masked, _distinct(runs)))
 
 
+def loaded(listed: loading.Listed) -> Run:
+    return loading.load(store_at(tracking_uri()), listed)
+
+
 def _filtered(condition: str) -> list[Run]:
     found = [run for run in browsing.listed(filter=condition) if run.kind != COMPARISON_KIND]
     if not found:
         raise RocmtrackError(f"No run meets the filter {condition}. Try it with `rocmtrack list --filter`.")
-    return [loading.load(store_at(tracking_uri()), run) for run in found]
+    return list(map(loaded, found))
 
 
 def _named(text: str) -> list[Run]:

@@ -1,6 +1,7 @@
 """What to say about a comparison, whatever the format."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -182,7 +183,11 @@ def _matrix_report(matrix: Matrix) -> Report:
     ]
     lines = [f"{name}: {pair.gate.message}" for name, pair in zip(names, pairs, strict=True) if pair.gate]
     lines += [f"Base: {_described(sides[0])}", *(pair.summary for pair in pairs)]
-    notes = list(dict.fromkeys(finding.message for pair in pairs for finding in pair.findings))
+    by_code: defaultdict[str, list[str]] = defaultdict(list)
+    for name, pair in zip(names, pairs, strict=True):
+        for finding in pair.findings:
+            by_code[finding.code].append(f"{name}: {finding.message}")
+    notes = [first + f" Likewise {counted(len(more), 'more run')}." * bool(more) for first, *more in by_code.values()]
     return Report(f"{len(pairs)} runs against {base}", matrix.summary, lines=lines, notes=notes, sections=sections)
 
 

@@ -1,0 +1,42 @@
+from typing import Annotated, Any
+
+import typer
+
+from rocmtrack.cli.options import AsJson, Rows
+from rocmtrack.cli.report_options import AsMarkdown, HtmlFile, check_output, print_report, write_html
+
+
+def command(
+    workload: Annotated[
+        str | None, typer.Argument(metavar="[WORKLOAD|RUN]", help="Part of a workload's name, or a run of it.")
+    ] = None,
+    case: Annotated[str | None, typer.Option(metavar="TEXT", help="Follow the case with this in its name.")] = None,
+    kind: Annotated[str | None, typer.Option(help="Only this kind of run.")] = None,
+    experiment: Annotated[str | None, typer.Option(help="Only this experiment.")] = None,
+    filter: Annotated[str, typer.Option(help="An MLflow filter: \"params.`gpu.arch` = 'gfx942'\".")] = "",
+    by: Annotated[str, typer.Option(metavar="host|gpu", help="What counts as one machine.")] = "host",
+    least_step: Annotated[str, typer.Option(metavar="PCT", help="Leave out smaller steps.")] = "5%",
+    html: HtmlFile = None,
+    as_markdown: AsMarkdown = False,
+    rows: Rows = None,
+    as_json: AsJson = False,
+) -> None:
+    """Follow workloads or a case over time on each machine: the steps, and what changed at each."""
+    from rocmtrack.jobs import following
+    from rocmtrack.kinds.base import Kind
+    from rocmtrack.progress import say
+    from rocmtrack.report import history, json_lines
+
+    check_output(as_json, as_markdown, html)
+    scope: Any = {"case": case, "kind": kind, "experiment": experiment, "filter": filter, "by": by}
+    found = following.history(workload, least_step=least_step, **scope)
+    report = history.report(found)
+    if html:
+        write_html(report, Kind(), html)
+    if as_json:
+        for track in found.tracks:
+            json_lines.print_json(history.track_object(track))
+        for note in report.notes:
+            say(note)
+    else:
+        print_report(report, Kind(), rows, as_markdown)

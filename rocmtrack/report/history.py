@@ -1,0 +1,108 @@
+"""What to say about a history, whatever the format."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rocmtrack.comparison.history import History, Track
+from rocmtrack.comparison.wording import speed
+from rocmtrack.kinds import kind_named
+from rocmtrack.report.json_lines import records
+from rocmtrack.views import Plot, Report, Section, Series
+
+_BLOCKS = "▁▂▃▄▅▆▇█"
+_SPARK_LENGTH = 24
+_LEAST_SPARK_RANGE = 0.1  # so that a quiet series looks flat
+_MOST_PLOTS = 12
+_MOST_NOTES = 8
+
+
+def report(history: History) -> Report:
+    tracks = history.tracks
+    steps = [(track, step) for track in tracks for step in track.steps]
+    steps.sort(key=lambda found: found[1].started, reverse=True)
+    step_rows = [
+        {
+            **_where(track),
+            "index": step.index,
+            "run": step.run_id[:8],
+            "started": f"{step.started:%F %R}",
+            "before": step.before,
+            "after": step.after,
+            "ratio": round(step.ratio, 3),
+            "what changed": "; ".join(step.evidence) or "nothing that was recorded",
+        }
+        for track, step in steps
+    ]
+    sections = [
+        Section("Steps, newest first", pd.DataFrame(step_rows)),
+        Section("Each workload on each machine", pd.DataFrame(map(_overview, tracks)), rows=20),
+    ]
+    if len({track.workload for track in tracks}) == 1:
+        runs = history.points.iloc[::-1].sort_values("started", ascending=False, kind="stable")
+        runs = runs.assign(run_id=runs["run_id"].str[:8], started=runs["started"].dt.strftime("%F %R"))
+        sections.append(Section("Runs, newest first", runs[["run_id", "name", "started", "machine", "cost", "unit"]]))
+    lines = [f"Case: {case}" for case in {track.case for track in tracks} if case]
+    tone: Any = "plain" if not steps else "bad" if steps[0][1].ratio > 1 else "good"
+    notes = [finding.message for finding in history.findings]
+    return Report("History", history.summary, tone, lines, notes, _charts(tracks), sections)
+
+
+def track_object(track: Track) -> dict[str, Any]:
+    """For `--json`. Times are seconds since 1970, as in `list`."""
+    points = track.points.assign(started=[when.to_pydatetime().timestamp() for when in track.points["started"]])
+    steps = [{**vars(step), "started": points["started"].iloc[step.index]} for step in track.steps]
+    return {**track.identity, "unit": track.unit, "level": track.level, "steps": steps, "points": records(points)}
+
+
+def _where(track: Track) -> dict[str, str]:
+    return {"workload": track.workload, "machine": track.machine}
+
+
+def _overview(track: Track) -> dict[str, Any]:
+    costs = track.points["cost"]
+    return {
+        "kind": track.kind,
+        **_where(track),
+        "runs": len(costs),
+        "steps": len(track.steps),
+        "first": costs.iloc[0],
+        "level": track.level,
+        "latest": costs.iloc[-1],
+        "unit": track.unit,
+        "trend": _sparkline(costs.to_numpy()),
+    }
+
+
+def _sparkline(costs: np.ndarray) -> str:
+    logs = np.log([np.median(part) for part in np.array_split(costs, min(len(costs), _SPARK_LENGTH))])
+    heights = (logs - logs.min()) / max(np.ptp(logs), _LEAST_SPARK_RANGE)
+    return "".join(_BLOCKS[round(height * (len(_BLOCKS) - 1))] for height in heights)
+
+
+def _charts(tracks: Sequence[Track]) -> dict[str, Any]:
+    together: defaultdict[tuple[str, str, str], list[Track]] = defaultdict(list)
+    for track in tracks:
+        together[track.kind, track.workload, track.unit].append(track)
+    return {f"history-{number}": _plot(group) for number, group in enumerate([*together.values()][:_MOST_PLOTS], 1)}
+
+
+def _plot(tracks: Sequence[Track]) -> Plot:
+    """One workload, with a colour for each machine and a line for its levels."""
+    first, series, notes = tracks[0], [], []
+    for color, track in enumerate(tracks):
+        costs = track.points["cost"].tolist()
+        series.append(Series(track.machine, range(len(costs)), costs, color=color))
+        starts = [0, *(step.index for step in track.steps)]
+        levels = [float(np.median(part)) for part in np.split(costs, starts[1:])]
+        series.append(Series("", [*starts, len(costs) - 1], [*levels, levels[-1]], "steps", color))
+        for step in track.steps:
+            text = ": ".join([speed(step.ratio), *step.evidence[:1]])
+            notes.append((float(step.index), (step.before + step.after) / 2, text))
+    subject = kind_named(first.kind).label(first.case) if first.case else first.workload
+    title = f"{subject} on {first.machine}" if len(tracks) == 1 else subject
+    axis = f"{'one call' if first.case else 'all calls'}, {first.unit}"
+    return Plot(title, "run, oldest first", axis, series, notes=notes[-_MOST_NOTES:])
