@@ -2,11 +2,11 @@ from typing import Annotated, Any
 
 import typer
 
-from rocmtrack.cli.options import _recording, pairs, runs_to_adopt, with_options
+from rocmtrack.cli.options import recording_options
 from rocmtrack.cli.report_options import AsMarkdown, HtmlFile, check_output, print_report, write_html
 
 
-@with_options(_recording, "recording")
+@recording_options
 def command(
     recording: dict[str, Any],
     sides: Annotated[
@@ -33,8 +33,6 @@ def command(
     from rocmtrack.report import comparison, json_lines
 
     as_json, rows = recording.pop("as_json"), recording.pop("rows")
-    recording |= {"tags": pairs(recording["tags"], "--tag"), "params": pairs(recording["params"], "--set")}
-    recording["adopt"] = runs_to_adopt.pop() if runs_to_adopt else None
     check_output(as_json, as_markdown, html)
     result = compare(*sides, fail_if_slower=fail_if_slower, log=log, **recording)
     kind = result.comparisons[0].kind

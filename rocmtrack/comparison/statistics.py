@@ -15,10 +15,14 @@ _LEAST_VARIANCE = 0.002**2
 
 @dataclass(frozen=True)
 class Rule:
-    """A change counts when it is over `floor`, and `alpha` is the share of false alarms that is put up with."""
+    """A change counts when it is over `floor`, and `alpha` is the share of false alarms that is put up with.
+
+    That share holds for all cases `together`, or else for each one.
+    """
 
     floor: float = 0.03
     alpha: float = 0.05
+    together: bool = True
 
 
 def judge(ratio: pd.Series, base: pd.DataFrame, new: pd.DataFrame, rule: Rule) -> pd.DataFrame:
@@ -51,7 +55,8 @@ def _tested(change: pd.Series, base: pd.DataFrame, new: pd.DataFrame, rule: Rule
     # The ratio is one of medians and the test one of means, so an outlier can set them apart.
     low, high = np.minimum(shift - below, change), np.maximum(shift + above, change)
     floor = np.log1p(rule.floor)
-    real = _discoveries(p_value.to_numpy(), rule.alpha) & (shift * change > 0)
+    highest = _benjamini_hochberg(p_value.to_numpy(), rule.alpha) if rule.together else rule.alpha
+    real = (p_value <= highest) & (shift * change > 0)
     same = (change.abs() <= floor) & (low >= -2 * floor) & (high <= 2 * floor)
     conditions = [real & (change > floor), real & (change < -floor), same]
 
@@ -82,7 +87,8 @@ def _welch(base: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.Series, pd.Series]
     return np.sqrt(variance), freedom.where((base["samples"] > 1) & (new["samples"] > 1) & (freedom < pooled), pooled)
 
 
-def _discoveries(p_values: np.ndarray, alpha: float) -> np.ndarray:
+def _benjamini_hochberg(p_values: np.ndarray, alpha: float) -> float:
+    """The highest p-value that counts."""
     ordered = np.sort(p_values)
     passing = ordered[ordered <= alpha * np.arange(1, len(ordered) + 1) / len(ordered)]
-    return p_values <= passing.max(initial=-1)
+    return float(passing.max(initial=-1))

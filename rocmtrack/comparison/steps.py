@@ -32,12 +32,14 @@ def find_steps(costs: np.ndarray, least: float = LEAST_STEP) -> list[Step]:
     if len(levels) < 2:
         return []
     summary = pd.DataFrame(
-        [(len(part), part.mean(), part.var(ddof=1), np.exp(np.median(part))) for part in (logs[at] for at in levels)],
+        [(len(logs[at]), logs[at].mean(), logs[at].var(ddof=1), np.median(costs[at])) for at in levels],
         columns=["samples", "mean", "variance", "median"],
     )
     before, after = summary.iloc[:-1], summary.iloc[1:].reset_index(drop=True)
     # The step was free to fall at any place, so each place counts as a test.
-    verdicts = judge(after["median"] / before["median"], before, after, Rule(least, Rule.alpha / len(logs)))["verdict"]
+    verdicts = judge(
+        after["median"] / before["median"], before, after, Rule(least, Rule.alpha / len(logs), together=False)
+    )["verdict"]
     found = zip(pairwise(levels), before["median"], after["median"], verdicts, strict=True)
     return [
         Step(_border(logs, old.stop, new.start, np.log(low), np.log(high)), low, high)

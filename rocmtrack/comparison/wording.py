@@ -17,9 +17,12 @@ _MOST_REPEATS = 100
 
 def speed(ratio: float) -> str:
     """`1.20x slower`, `3.5x faster`."""
-    factor = max(ratio, 1 / ratio)
-    digits = 2 if factor < 10 else 1 if factor < 100 else 0
-    return "1.00x" if factor < 1.005 else f"{factor:,.{digits}f}x {'slower' if ratio > 1 else 'faster'}"
+    factor = _factor(max(ratio, 1 / ratio))
+    return factor if factor == "1.00x" else f"{factor} {'slower' if ratio > 1 else 'faster'}"
+
+
+def _factor(ratio: float) -> str:
+    return f"{ratio:,.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}x"
 
 
 def case_name(comparison: Comparison, case: str) -> str:
@@ -40,7 +43,7 @@ def sentence(comparison: Comparison) -> str:
     """What a person could paste into a bug report: how much, where most of it is, and what changed with it."""
     base, new = comparison.base.run.params, comparison.new.run.params
     suspects = differences.suspects(base, new) + differences.load_suspects(comparison.load)
-    clauses = [_overall(comparison), _failures(comparison), _largest(comparison), _unmatched(comparison)]
+    clauses = [_overall(comparison), _failures(comparison), _largest(comparison), _other_work(comparison)]
     clauses.append(f"what differs: {some(suspects)}" if suspects else "")
     return "; ".join(filter(None, clauses)) + "."
 
@@ -105,13 +108,18 @@ def _why(comparison: Comparison, case: pd.Series) -> str:
     return f" (same {comparison.kind.choice_noun})" if case[["base_choice", "new_choice"]].notna().all() else ""
 
 
-def _unmatched(comparison: Comparison) -> str:
-    """Work that came or went belongs in the sentence when it outweighs the matched cases' change."""
-    lost = comparison.lost
-    matched = abs(comparison.cases["lost"].sum())
-    if not comparison.matched or max(lost.get("appeared", 0), -lost.get("vanished", 0)) <= matched:
+def _other_work(comparison: Comparison) -> str:
+    """Work that came, went or is called more often belongs in the sentence when it outweighs the rest of the change."""
+    lost, totals = comparison.lost, [side.run.cases["total_us"].sum() for side in (comparison.base, comparison.new)]
+    if not comparison.matched or comparison.lost_unit != "us" or not all(totals):
         return ""
-    return came_and_went(comparison)
+    notable = max(abs(comparison.cases["lost"].sum()), comparison.rule.floor * totals[0])
+    parts = [came_and_went(comparison)] * bool(max(lost["appeared"], -lost["vanished"]) > notable)
+    parts += ["the number of calls changed"] * bool(abs(lost["calls_changed"]) > notable)
+    whole = f", so the whole takes {_factor(totals[1] / totals[0])} the time" * (
+        not comparison.verdicts["incomparable"]
+    )
+    return ", ".join(parts) + whole if parts else ""
 
 
 def came_and_went(comparison: Comparison) -> str:

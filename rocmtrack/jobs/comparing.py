@@ -1,5 +1,7 @@
 """Comparing runs, and recording the comparison."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -42,10 +44,17 @@ def compare(
         from rocmtrack.report.comparison_run import comparison_run
 
         with Job(COMPARISON_KIND, workload_of(new_runs[0][0]), **options) as job:
-            logged = job.finish(comparison_run(result))
+            logged = job.finish(comparison_run(result), _identity(job, [base_runs, *new_runs], limit_pct))
         for each in (result, *comparisons):
             each.run = logged
     return result
+
+
+def _identity(job: Job, groups: Sequence[Sequence[Run]], limit_pct: float | None) -> str | None:
+    """The same comparison of stored runs is logged once. A path's content can change, so it gives no identity."""
+    ids = [[run.run_id for run in runs] for runs in groups]
+    identity = json.dumps([ids, limit_pct, job.options, vars(job.destination)], sort_keys=True, default=str)
+    return hashlib.sha256(identity.encode()).hexdigest()[:32] if all(map(all, ids)) else None
 
 
 def _baseline(run: Run) -> list[Run]:

@@ -1,0 +1,148 @@
+import pytest
+
+import rocmtrack
+from rocmtrack.comparison import sides
+from rocmtrack.kinds.base import Kind
+from rocmtrack.views import Explanation
+from tests.compare.made_up import column, make, times
+from tests.support import codes
+
+LIVE = {"host.kernel": "6.8", "rocm.version": "6.3.0"}
+
+
+def case(time_us, **columns):
+    return {"times": times(time_us), **columns}
+
+
+def test_the_sentence_gives_the_amount_the_place_and_what_changed():
+    base = make({"conv": case(100, choice="Gemm"), "pool": case(100, choice="P")}, "before", params=LIVE)
+    params = {**LIVE, "rocm.version": "6.4.1", "env.MIOPEN_FIND_MODE": "2", "slurm.job_id": "7"}
+    new = make({"conv": case(300, choice="Direct"), "pool": case(100, choice="P")}, "after", params=params)
+
+    result = rocmtrack.compare(base, new)
+
+    assert result.summary == (
+        "after is 2.00x slower than before in total over 2 cases (1 slower, 1 same); "
+        "the largest loss is in `conv`, 3.00x slower (choice Gemm -> Direct); "
+        "what differs: MIOPEN_FIND_MODE (unset) -> 2, rocm.version 6.3.0 -> 6.4.1."
+    )
+    assert result.changes == {"env.MIOPEN_FIND_MODE": [None, "2"], "rocm.version": ["6.3.0", "6.4.1"]}
+
+
+def test_what_one_side_did_not_record_is_not_named_as_a_change():
+    new = make({"a": case(200, choice="X")}, params={**LIVE, "env.MIOPEN_FIND_MODE": "2"})
+
+    result = rocmtrack.compare(make({"a": case(100)}), new)
+
+    assert "what differs" not in result.summary
+    assert result.changes["rocm.version"] == [None, "6.3.0"]
+    assert result.choice_changed == 0
+    assert result.cases["evidence"].isna().all()
+
+
+def test_cases_are_ranked_by_time_lost_and_the_parts_add_up_to_the_change_in_total():
+    base = make(
+        {
+            "often": case(10, calls=1000, choice="A"),
+            "rare": case(10, calls=1, choice="A"),
+            "more": case(5, calls=2),
+            "gone": case(7, calls=3),
+        }
+    )
+    new = make(
+        {
+            "often": case(11, calls=1000, choice="A"),
+            "rare": case(100, calls=1, choice="B"),
+            "more": case(6, calls=4),
+            "came": case(9, calls=2),
+        }
+    )
+
+    result = rocmtrack.compare(base, new)
+
+    assert list(result.cases["case"]) == ["often", "rare", "more"]
+    assert result.lost == pytest.approx(
+        {"choice_changed": 90, "choice_same": 1000, "choice_unknown": 4, "calls_changed": 10}
+        | {"appeared": 18, "vanished": -21}
+    )
+    assert sum(result.lost.values()) == pytest.approx(new.metrics["time/total_us"] - base.metrics["time/total_us"])
+    assert column(result, "evidence")["more"] == "calls 2 -> 4"
+
+
+def test_a_case_without_calls_counts_once():
+    result = rocmtrack.compare(make({"a": case(10, calls=None)}), make({"a": case(15, calls=None)}))
+
+    assert column(result, "lost") == pytest.approx({"a": 5})
+
+
+def test_work_that_appeared_or_is_called_more_often_is_named_when_the_rest_stayed_put():
+    base = make({"a": case(10)}, "before")
+
+    appeared = rocmtrack.compare(base, make({"a": case(10), "b": case(500)}, "after"))
+    repeated = rocmtrack.compare(base, make({"a": case(10, calls=3)}, "after"))
+
+    assert appeared.summary.endswith("; 1 case appeared, so the whole takes 51.0x the time.")
+    assert repeated.summary.endswith("; the number of calls changed, so the whole takes 3.00x the time.")
+
+
+def test_unknown_cases_never_match():
+    run = {"unknown problem 1": case(10)}
+
+    result = rocmtrack.compare(make(run), make(run))
+
+    assert (result.matched, result.only_base, result.only_new, codes(result)) == (0, 1, 1, ["unknown_cases"])
+
+
+def test_across_gpus_the_ratio_stands_beside_that_of_their_peaks():
+    base = make({"a": case(100, dtype="fp16")}, params={"gpu.arch": "gfx90a", "gpu.cus": "104"})
+    new = make({"a": case(50, dtype="fp16")}, params={"gpu.arch": "gfx942", "gpu.cus": "304"})
+
+    result = rocmtrack.compare(base, new)
+
+    assert result.peak_ratio == pytest.approx(181.0 / 1307.4, rel=1e-3)  # TFLOP/s in the MI210 and MI300X datasheets
+    assert "where their peaks would make it 7.22x faster" in result.summary
+
+
+def test_a_clock_that_dropped_under_load_is_named():
+    base = make({"a": case(100)}, metrics={"load/sclk_mhz": 2100, "load/power_w": 600})
+
+    result = rocmtrack.compare(base, make({"a": case(140)}, metrics={"load/sclk_mhz": 1500, "load/power_w": 750}))
+
+    assert result.summary.endswith("what differs: sclk_mhz under load 2100 -> 1500.")
+    assert result.load["load/power_w"] == [600, 750]
+
+
+def test_a_kind_adds_evidence_and_overrides_verdicts(monkeypatch):
+    class Knowing(Kind):
+        family = "kernels"
+
+        def explain(self, base, new, pairs):
+            return Explanation({"a": [f"registers {pairs['base_vgpr'][0]} -> {pairs['new_vgpr'][0]}"]}, {"a": "same"})
+
+    monkeypatch.setattr(sides, "kind_named", lambda name: Knowing())
+
+    result = rocmtrack.compare(make({"a": case(10, vgpr=64)}), make({"a": case(20, vgpr=128)}))
+
+    assert result.cases[["verdict", "evidence"]].to_numpy().tolist() == [["same", "registers 64 -> 128"]]
+
+
+def test_different_families_are_refused_but_own_timings_compare_with_any():
+    capture, profile = make({"a": [1]}, "log", "capture"), make({"a": [1]}, "counters", "profile")
+
+    with pytest.raises(rocmtrack.RocmtrackError, match=r"log \(capture\) and counters \(profile\) are different kinds"):
+        rocmtrack.compare(capture, profile)
+    assert rocmtrack.compare(profile, make({"a": [2]})).geomean_ratio == 2
+
+
+def test_two_real_find_dbs(cli, corpus):
+    folder = corpus / "miopen/db"
+
+    result = cli("compare", folder / "gfx90a68.HIP.fdb.txt", folder / "gfx942130.HIP.fdb.txt", "--json").json
+
+    ratios = [case["ratio"] for case in result["cases"]]
+    assert (result["matched"], round(result["geomean_ratio"], 4)) == (274, 0.8106)
+    assert (sum(ratio > 1 for ratio in ratios), round(max(ratios), 2)) == (86, 13.13)
+    assert result["changes"] == {"gpu.arch": ["gfx90a", "gfx942"], "gpu.cus": ["104", "304"]}
+    assert {case["verdict"] for case in result["cases"]} == {"inconclusive"}
+    assert [command.split()[:2] for command in result["commands"]] == [["rocmtrack", "validate"]] * 2
+    assert "fell back to a naive solver" in max(result["cases"], key=lambda case: case["ratio"])["evidence"]
