@@ -22,17 +22,19 @@ _FILTER = re.compile(r"\s*(params?|tags?|metrics?|attributes?|datasets?)\..*([=<
 
 def runs_of(side: Sources) -> list[Run]:
     """A run, a path, several of them (a list, or text with commas), or an MLflow filter. Each run counts once."""
-    if isinstance(side, str) and not browsing.is_path(side):
-        runs = _filtered(side) if _FILTER.match(side) else _named(side)
-    else:
-        runs = [browsing.load(side)] if isinstance(side, Source) else [run for one in side for run in runs_of(one)]
-    if not runs:
+    if not (runs := _all_of(side)):
         raise RocmtrackError("A side of the comparison is an empty list. Give at least one run.")
     return list(map(_masked, _distinct(runs)))
 
 
 def loaded(listed: loading.Listed) -> Run:
     return loading.load(store_at(tracking_uri()), listed)
+
+
+def _all_of(side: Sources) -> list[Run]:
+    if isinstance(side, str) and not browsing.is_path(side):
+        return _filtered(side) if _FILTER.match(side) else _named(side)
+    return [browsing.load(side)] if isinstance(side, Source) else [run for one in side for run in _all_of(one)]
 
 
 def _filtered(condition: str) -> list[Run]:

@@ -77,12 +77,14 @@ def _pair_report(comparison: Comparison) -> Report:
     base, new = wording.side_names(comparison)
     lines = [comparison.gate.message] if comparison.gate else []
     lines += [f"Base: {_described(comparison.base)}", f"New: {_described(comparison.new)}", _counts(comparison)]
+    ranked, *other_cases = _case_sections(comparison)
     sections = [
-        *_case_sections(comparison),
+        ranked,
         _split_section(comparison),
         _params_section([comparison.base, comparison.new], ["base", "new"]),
         _load_section([comparison.base, comparison.new], ["base", "new"]),
         *comparison.sections,
+        *other_cases,
         _unmatched_section(comparison, "Only in the new run", comparison.appeared),
         _unmatched_section(comparison, "Only in the base", comparison.vanished),
     ]
@@ -215,9 +217,9 @@ def _charts(result: Comparison | Matrix) -> dict[str, Chart]:
 def _lost_chart(comparison: Comparison) -> Bars:
     cases = comparison.cases.dropna(subset="lost")
     top = cases.loc[cases["lost"].abs().nlargest(_CHART_CASES).index.sort_values()]
-    changed = f"{comparison.kind.choice_noun} changed"
-    parts = {changed: top["choice_changed"], "no change seen": ~top["choice_changed"]}
+    parts = {"other": ~top["choice_changed"], f"{comparison.kind.choice_noun} changed": top["choice_changed"]}
     series = {name: top["lost"].where(chosen, 0).tolist() for name, chosen in parts.items()}
+    series = series if top["choice_changed"].any() else {"lost": top["lost"].tolist()}
     labels = [comparison.kind.label(case) for case in top["case"]]
     return Bars("Largest losses and gains", f"lost over all calls, {comparison.lost_unit}", labels, dict(series))
 

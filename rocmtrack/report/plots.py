@@ -1,11 +1,12 @@
 """Charts as SVG, which the MLflow UI previews and a report embeds."""
 
 import io
+from collections.abc import Iterable
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 
 from rocmtrack.report.summary import shortened
 from rocmtrack.views import Bars, Chart, Plot
@@ -24,6 +25,7 @@ _STYLE = {
 }
 _WIDTH_INCHES = 9
 _LONGEST_LABEL = 58
+_LONGEST_LEGEND = 34
 _MOST_VECTOR_POINTS = 2000
 
 
@@ -47,16 +49,32 @@ def _axes(title: str, height: float, left: float, right: float) -> Any:
     return axes
 
 
+def _legend_inches(labels: Iterable[str]) -> float:
+    return 0.6 + 0.068 * min(max(map(len, labels)), _LONGEST_LEGEND)
+
+
 def _legend(axes: Any, entries: list[tuple[Any, str]]) -> None:
     """Given outright, as matplotlib skips a label that starts with `_`, like every mangled name."""
     handles, labels = zip(*entries, strict=True)
-    axes.legend(handles, [_short(label, 34) for label in labels], loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
+    axes.legend(
+        handles,
+        [_short(label, _LONGEST_LEGEND) for label in labels],
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        fontsize=8,
+    )
 
 
 def _bars(chart: Bars) -> Any:
     labels, stacked = [_short(label) for label in chart.labels], len(chart.series) > 1
-    left = 0.3 + 0.075 * max(map(len, labels), default=0)
-    axes = _axes(chart.title, 1.2 + 0.25 * max(len(labels), len(chart.series)), left, 1.6 if stacked else 0.3)
+    left = 0.3 + 0.078 * max(map(len, labels), default=0)
+    axes = _axes(
+        chart.title,
+        1.2 + 0.25 * max(len(labels), len(chart.series)),
+        left,
+        _legend_inches(chart.series) if stacked else 0.3,
+    )
+    axes.use_sticky_edges = all(value >= chart.origin for values in chart.series.values() for value in values)
     starts, entries = [chart.origin] * len(labels), []
     for name, values in chart.series.items():
         widths = [value - chart.origin for value in values]
@@ -64,9 +82,10 @@ def _bars(chart: Bars) -> Any:
         starts = [start + width for start, width in zip(starts, widths, strict=True)]
     axes.set_yticks([])
     for row, label in enumerate(labels):  # plain texts cost a fraction of tick labels
-        axes.text(-0.01, row, label, transform=axes.get_yaxis_transform(), ha="right", va="center")
+        axes.text(-0.02, row, label, transform=axes.get_yaxis_transform(), ha="right", va="center")
     axes.set(ylim=(len(labels) - 0.4, -0.6), xlabel=chart.axis)
     axes.grid(axis="x")
+    axes.axvline(chart.origin, color="0.3", linewidth=0.8)
     if stacked:
         _legend(axes, entries)
     return axes.figure
@@ -74,7 +93,7 @@ def _bars(chart: Bars) -> Any:
 
 def _plot(chart: Plot) -> Any:
     labelled = sum(bool(series.label) for series in chart.series) > 1
-    axes = _axes(chart.title, 5, 0.85, 2.6 if labelled else 0.3)
+    axes = _axes(chart.title, 5, 0.85, _legend_inches(series.label for series in chart.series) if labelled else 0.3)
     formats = {"points": "o", "line": "-", "dashed": "--", "steps": "-"}
     entries = []
     for number, series in enumerate(chart.series):
@@ -95,6 +114,9 @@ def _plot(chart: Plot) -> Any:
     ):
         if logarithmic:
             set_scale("log")
+            low, high = axis.get_view_interval()
+            if high < 1000 * low:  # powers of ten alone would leave a short axis without numbers
+                axis.set_major_locator(AutoLocator() if high < 5 * low else LogLocator(subs=(1, 2, 5)))
             axis.set_major_formatter("{x:g}")
             axis.set_minor_locator(NullLocator())
     for x, y, note in chart.notes:

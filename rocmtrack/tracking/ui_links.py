@@ -12,6 +12,7 @@ DEFAULT_PORT = 5000
 _MODE = "workflowType=machine_learning"
 _MACHINE_COLUMNS = ("params.gpu.arch", "params.gpu.cus", "params.gpu.model", "params.rocm.version", "params.host.name")
 _RUN_LINK = re.compile(r"(.+)/#/experiments/([^/]+)/runs/(\w+)")
+_DESCRIPTION = "attributes.`Description`"
 ALL_KINDS = "all"
 
 
@@ -49,15 +50,14 @@ def compare_link(links_of_runs: Sequence[str | None]) -> str | None:
 
 def view_tags(kind: str, columns: Sequence[str]) -> dict[str, str]:
     """Experiment tags for a view of one kind and one of all. The runs table starts with no useful column."""
-    return dict(
-        [_view(kind, columns), _view(ALL_KINDS, [f"tags.{KIND_TAG}", "metrics.cases/count", "metrics.time/total_us"])]
-    )
+    return dict([_view(kind, columns), _view(ALL_KINDS, [f"tags.{KIND_TAG}", "metrics.time/total_us"])])
 
 
 def _view(kind: str, columns: Sequence[str]) -> tuple[str, str]:
-    selected = ["{}.`{}`".format(*column.split(".", 1)) for column in (*_MACHINE_COLUMNS, *columns)]
+    selected = ["{}.`{}`".format(*column.split(".", 1)) for column in dict.fromkeys([*_MACHINE_COLUMNS, *columns])]
     state = {
-        "selectedColumns": [*selected, "attributes.`Description`"],
+        "selectedColumns": [_DESCRIPTION, *selected],
+        "columnWidths": {_DESCRIPTION: 420, **dict.fromkeys(selected, 125)},
         "orderByKey": "attributes.start_time",
         "orderByAsc": False,
     }
