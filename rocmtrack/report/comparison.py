@@ -104,8 +104,9 @@ def _counts(comparison: Comparison) -> str:
         f"{counted(comparison.matched, comparison.kind.case_noun)} matched",
         f"{comparison.only_base:,} only in the base",
         f"{comparison.only_new:,} only in the new run",
-        f"{comparison.kind.choice_noun} changed in {comparison.choice_changed:,}",
     ]
+    if comparison.cases[["base_choice", "new_choice"]].notna().all(axis="columns").any():
+        parts.append(f"{comparison.kind.choice_noun} changed in {comparison.choice_changed:,}")
     if ratio := comparison.geomean_ratio:
         ratios = comparison.cases["ratio"]
         parts += [f"geometric-mean ratio {ratio:.4g}", f"{(ratios > 1).sum():,} above 1", f"worst {ratios.max():.4g}"]
@@ -136,10 +137,11 @@ def _case_sections(comparison: Comparison) -> list[Section]:
 
 def _split_section(comparison: Comparison) -> Section:
     noun, choice = comparison.kind.case_noun, comparison.kind.choice_noun
+    chosen = comparison.cases["base_choice"].notna().any() or comparison.cases["new_choice"].notna().any()
     names = {
         "choice_changed": f"where the {choice} changed",
         "choice_same": f"where the {choice} did not change",
-        "choice_unknown": f"where the {choice} is not known",
+        "choice_unknown": f"where the {choice} is not known" if chosen else f"in matched {noun}s",
         "calls_changed": "to a different number of calls",
         "appeared": f"to {noun}s that appeared",
         "vanished": f"to {noun}s that vanished",

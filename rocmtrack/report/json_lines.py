@@ -17,7 +17,8 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """pandas' own JSON keeps only some digits."""
     finite = table.replace([math.inf, -math.inf], math.nan)
     columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in finite.items()]
-    return [dict(zip(map(str, table), row, strict=True)) for row in zip(*columns, strict=True)]
+    names = list(map(str, table))
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def run_object(run: Run) -> dict[str, Any]:
