@@ -13,7 +13,7 @@ _PRIVATE_PARAM = re.compile(r"host\.name|slurm\..*|sweep\.(node|partition)|.*\b(
 _HOST_PARAMS = ("host.name", "sweep.node", "slurm.node", "slurm.nodes")
 _NOBODY = {"", "root", "unknown", "user", "localhost", "host"}  # they name nobody, and are ordinary words
 _PART = r"""[^\s/\\'"<>|:;,=&()\[\]{}]"""
-_FOLDER = rf"{_PART}+(?: (?!-){_PART}+){{0,3}}"
+_FOLDER = rf"{_PART}+(?: (?![-~]){_PART}+){{0,3}}"
 _HOME = re.compile(rf"[/\\](?:home|Users)[/\\]+({_PART}+)")
 _REPLACEMENTS = [
     (re.compile(r"(?<=://)(?!www\.w3\.org/)[^\s/'\"<>]+"), "HOST"),

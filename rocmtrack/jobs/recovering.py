@@ -38,12 +38,16 @@ def recover(work: WorkFolder, own: bool = True) -> outbox.Entry | None:
             if still_written:
                 say(f"A killed job's workload still writes to {work.path}. A later `sync` brings its run up to date.")
                 return entry
-            if entry and "job_files_kept" in {finding["code"] for finding in entry.manifest()["findings"]}:
+            if entry and "job_files_kept" in _codes(entry):
                 _kept(work).parent.mkdir(exist_ok=True)
                 disk.discard(_kept(work))
                 work.path.rename(_kept(work))
         disk.discard(work.path)
         return entry
+
+
+def _codes(entry: outbox.Entry) -> set[str]:
+    return {finding["code"] for finding in entry.manifest()["findings"]}
 
 
 def _kept(work: WorkFolder) -> Path:
@@ -62,7 +66,7 @@ def _save(work: WorkFolder, note: dict[str, Any] | None, own: bool) -> outbox.En
     if not note or not str(note["uid"]).isalnum():
         return None
     saved = outbox.Entry(work.path.parents[1] / "outbox" / note["uid"])
-    if saved.folder.exists() and (saved.manifest()["ended"] >= note["seen"] and "status" in note):
+    if saved.folder.exists() and "status" in note and not _codes(saved) & {"job_killed", "job_failed"}:
         return None  # killed just after saving
     destination = Destination(**note["destination"] | ({} if own else {"uri": None}))
     run = _read(work, note)

@@ -12,7 +12,7 @@ import shlex
 import shutil
 import uuid
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -209,7 +209,7 @@ class _Cells:
 
 def _compare(runs: dict[str, Run], flow: Workflow, folder: Path) -> Any:
     """It is logged once for each set of runs."""
-    usable = [run for run in runs.values() if len(run.cases)]
+    usable = [replace(run, name=label) for label, run in runs.items() if len(run.cases)]
     if len(usable) < 2:
         return None
     logged = folder / f"compared-{digest([run.uid for run in usable], flow.job.uid)}"

@@ -8,6 +8,8 @@ from rocmtrack.jobs.recording import Job, RecordOptions
 from rocmtrack.model import Run, case_table
 from rocmtrack.tracking.store import PROVISIONAL_TAG
 
+_MACHINE = ("gpu.", "rocm.", "hip.", "host.")
+
 
 class Workflow:
     """`run` is the parent, with a row for each step. It is recorded at the end of the `with` block, however that ends.
@@ -41,9 +43,7 @@ class Workflow:
         return run
 
     def add_row(self, label: str, status: str, run_id: str | None = None, time_us: float | None = None) -> None:
-        self._rows.append(
-            {"case": label, "choice": run_id and run_id[:8], "status": status, "time_us": time_us, "run_id": run_id}
-        )
+        self._rows.append({"case": label, "status": status, "time_us": time_us, "run_id": run_id})
         if status != "ok" and self.run.status == "ok":
             self.run.status = "failed"
 
@@ -59,6 +59,11 @@ class Workflow:
                 self.run.status = "failed"
                 self.run.find("step_failed", str(error) if isinstance(error, RocmtrackError) else repr(error))
             self.run.cases = case_table(self._rows)
+            self.run.log_params(self._shared_machine())
             self.job.finish(self.run)
         finally:
             self.job.__exit__(kind, error, traceback)
+
+    def _shared_machine(self) -> dict[str, str]:
+        machines = [{item for item in run.params.items() if item[0].startswith(_MACHINE)} for run in self.steps]
+        return dict(set.intersection(*machines)) if machines else {}

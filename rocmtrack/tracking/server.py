@@ -8,6 +8,7 @@ import time
 import urllib.request
 from collections.abc import Iterator
 from itertools import count
+from pathlib import Path
 from subprocess import Popen
 
 from rocmtrack import process
@@ -37,6 +38,7 @@ def serving(uri: str, port: int | None = None) -> Iterator[tuple[str, "Popen[byt
     port = port or next(filter(_is_free, count(DEFAULT_PORT)))
     quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
     env = quiet | process.environment({"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_BACKEND_STORE_URI": uri})
+    env["PATH"] = str(Path(sys.executable).parent)  # a server that finds docker goes through its containers
     command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port), "--workers", "1"]
     address = f"http://{_HOST}:{port}"
     with tempfile.TemporaryFile() as log:

@@ -23,6 +23,7 @@ _WHILE_IN_USE = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "MLFLOW_ENABLE_PROXY_MULTIPART_UPLOAD": "false",  # it suits bigger files than ours, and asking costs a wait
 }
 
 

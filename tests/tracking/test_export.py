@@ -1,0 +1,185 @@
+import json
+import platform
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rocmtrack
+from rocmtrack.jobs.anonymizing import Anonymizer
+from rocmtrack.jobs.recording import Job
+from rocmtrack.model import Run, case_table
+from rocmtrack.tracking import archive
+from tests.tracking.runs import LOG, TIMES_US, assert_whole, below, everything_in, log_file, named, ours
+
+# Written by release 0.1.0 from this suite's made-up log. Every later release must open it, so never write it again.
+FORMAT_1 = Path(__file__).with_name("format-1.zip")
+
+
+def test_an_archive_of_format_1_opens_and_publishes(cli, store):
+    shown = cli("show", FORMAT_1, "--json").json
+
+    assert {case["case"]: case["time_us"] for case in shown["cases"]} == TIMES_US
+    assert cli("sync", FORMAT_1).status == 0
+    assert_whole(store, "format-1")
+
+
+def test_exported_runs_arrive_whole_in_another_store(cli, store, empty_database):
+    import shutil
+
+    from mlflow import MlflowClient
+
+    parent = rocmtrack.import_(log_file(), name="parent", experiment="night", tags={"team": "conv"})
+    with Job("timings", "step", name="step", parent=parent.run_id) as job:
+        job.finish(Run("timings", case_table([{"case": "x"}]), case_files={"x": {"out.txt": b"driver output"}}))
+    other = MlflowClient(uri := f"sqlite:///{Path(shutil.copy(empty_database, 'other.db')).absolute()}")
+
+    path = cli("export", "parent", "--json").json["path"]
+    assert [run["new"] for run in cli("sync", path, "--json").objects] == [False, False]
+    assert cli("sync", path, "--to", uri).status == 0
+
+    before, after = named(store, "parent"), named(other, "parent")
+    assert (after.data.params, after.data.metrics) == (before.data.params, before.data.metrics)
+    assert (after.info.start_time, after.data.tags["team"]) == (before.info.start_time, "conv")
+    assert other.get_experiment(after.info.experiment_id).name == "night"
+    assert len(below(other, after)) == 4
+    assert Path(other.download_artifacts(named(other, "x").info.run_id, "out.txt")).read_text() == "driver output"
+    pd.testing.assert_frame_equal(rocmtrack.load(path).cases, rocmtrack.load("parent").cases)
+
+
+def test_show_and_compare_read_an_archive_and_log_nothing(cli):
+    rocmtrack.log({"gemm": [10, 10.1, 9.9]}, name="before", offline=True)
+    rocmtrack.log({"gemm": [20, 20.2, 19.8]}, name="after", offline=True)
+    cli("export", "before", "after", "-o", "bug report.zip")
+    Path(".home").rename("gone")
+
+    (case,) = cli("compare", "bug report.zip#before", "bug report.zip#after", "--json").json["cases"]
+
+    assert (case["ratio"], case["verdict"]) == (pytest.approx(2), "slower")
+    assert "holds the runs before (" in cli("show", "bug report.zip").err
+    assert not Path("mlflow.db").exists()
+
+
+def test_export_replaces_a_file_only_when_told(cli):
+    rocmtrack.log({"a": 1}, name="run", offline=True)
+    Path("out.zip").write_text("mine")
+
+    assert "--force" in cli("export", "run", "-o", "out.zip").err
+    assert Path("out.zip").read_text() == "mine"
+    assert cli("export", "run", "-o", "out.zip", "--force").status == 0
+
+
+def repacked(change):
+    with zipfile.ZipFile(FORMAT_1) as original, zipfile.ZipFile("bad.zip", "w") as copy:
+        members = {name: original.read(name) for name in original.namelist()}
+        for name, data in change(members, next(name for name in members if name.endswith("cases.csv"))).items():
+            copy.writestr(name, data)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: Path("bad.zip").write_bytes(FORMAT_1.read_bytes()[:-200]), "damaged or cut short"),
+        (lambda: repacked(lambda files, csv: files | {csv: files[csv].replace(b"250", b"251")}), "its checksum"),
+        (lambda: repacked(lambda files, csv: {name: files[name] for name in files.keys() - {csv}}), "is missing"),
+        (lambda: repacked(lambda files, _: files | {"rocmtrack.json": '{"format": 2}'}), "Upgrade rocmtrack"),
+        (lambda: repacked(lambda files, _: files | {"../outside": "x"}), "could escape"),
+        (lambda: repacked(lambda files, _: files | {str(Path("outside").absolute()): "x"}), "could escape"),
+        (
+            lambda: repacked(lambda files, _: files | {"rocmtrack.json": '{"format": 1, "runs": {"..": ""}}'}),
+            "lead out",
+        ),
+    ],
+)
+def test_a_bad_archive_is_refused_whole(cli, make, cause):
+    make()
+
+    for command in ("sync", "show"):
+        result = cli(command, "bad.zip")
+        assert (result.status, "bad.zip" in result.err, cause in result.err) == (2, True, True), result
+    assert not Path("mlflow.db").exists() and not Path("outside").exists()
+
+
+def test_an_archive_past_the_limit_is_refused_unread(cli, monkeypatch):
+    monkeypatch.setattr(archive, "MAX_BYTES", 1000)
+
+    assert "past the limit" in cli("sync", FORMAT_1).err
+
+
+def test_a_carried_run_cannot_name_a_file_outside_its_folder(cli):
+    entry = Path(".home/outbox", rocmtrack.log({"a": 1}, offline=True).uid)
+    for file, change in (("artifacts/run.json", {"files": {"x": "../../../x"}}), ("entry.json", {"checksums": {}})):
+        (entry / file).write_text(json.dumps(json.loads((entry / file).read_text()) | change))
+
+    assert "could lead out" in cli("sync", entry).err
+
+
+@given(st.integers(0, 10**6), st.binary(min_size=1, max_size=4))
+def test_a_changed_byte_is_refused_or_harmless(position, replacement):
+    data = FORMAT_1.read_bytes()
+    position %= len(data)
+    Path("changed.zip").write_bytes(data[:position] + replacement + data[position + len(replacement) :])
+    try:
+        run = rocmtrack.load("changed.zip")
+    except rocmtrack.RocmtrackError as error:
+        assert "changed.zip" in str(error)
+    else:
+        assert dict(zip(run.cases["case"], run.cases["time_us"], strict=True)) == TIMES_US
+
+
+def test_anonymize_removes_hosts_users_and_paths_and_keeps_the_results(cli, store, monkeypatch, tmp_path):
+    monkeypatch.setattr(platform, "node", lambda: "gpu-node-17.corp.example")
+    monkeypatch.setenv("LOGNAME", "wibble")
+    monkeypatch.setenv("MIOPEN_USER_DB_PATH", "/home/wobble/secret project/db")
+    extra = (
+        "MIOpen(HIP): Info [Db] /lustre/acme/kernels/gfx942.db on gpu-node-17\nrank-host-2 77 MIOpen(HIP): Info [A] b\n"
+    )
+    Path("train.log").write_text(LOG + extra)
+    run = rocmtrack.capture(["sh", "-c", f"cat {tmp_path}/train.log >&2"], name="wibble-try", keep_output=True)
+    private = [
+        "gpu-node-17",
+        "corp.example",
+        "rank-host-2",
+        "wibble",
+        "wobble",
+        "secret project",
+        "acme",
+        tmp_path.name,
+    ]
+    plain = everything_in(rocmtrack.export(run, output="plain.zip"))
+    assert [word for word in private if word.encode() not in plain] == []
+
+    anonymous = everything_in(cli("export", run.run_id, "--anonymize", "--json").json["path"])
+
+    assert [word for word in private if word.encode() in anonymous] == []
+    assert b"PATH/gfx942.db on HOST" in anonymous
+    assert cli("sync", "USER-try.rocmtrack.zip").status == 0
+    assert_whole(store, "USER-try")
+    assert len(ours(store)) == 2
+
+
+def test_anonymize_leaves_out_files_of_a_machine_whose_name_is_unknown(cli):
+    rocmtrack.import_(log_file(), name="imported", offline=True)
+
+    result = cli("export", "imported", "--anonymize", "-o", "a.zip")
+
+    assert "miopen.log" in result.err
+    assert "miopen.log" not in rocmtrack.load("a.zip").files
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("--data=/mnt/team/set.bin -I/opt/x/include", "--data=PATH/set.bin -IPATH/include"),
+        ("/a/b/lib:/c/d/lib64", "PATH/lib:PATH/lib64"),
+        ("file:///srv/ml/run.db and ~/work/x.py", "file:PATH/run.db and PATH/x.py"),
+        (r"C:\Users\Ann Lee\x.log", "PATH/x.log"),
+        ("https://ml.corp.example:5000/team/a ann@corp.example", "https://HOSTPATH/a USER@HOST"),
+        *[(kept, kept) for kept in ("time/total_us", "train.py@gfx942", "./bin/MIOpenDriver conv", "a / b / c")],
+    ],
+)
+def test_anonymous_text(text, expected):
+    assert Anonymizer([]).mask(text) == expected
