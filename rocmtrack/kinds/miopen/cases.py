@@ -1,6 +1,8 @@
 """The case table and findings that every source of MIOpen's choices shares."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
 
 import pandas as pd
 
@@ -11,14 +13,24 @@ from rocmtrack.model import UNKNOWN, Run, case_table, counted
 
 def work_columns(work: Sequence[Problem | Operation]) -> pd.DataFrame:
     """What a case's name alone tells: `case`, `op`, `direction`, `dtype` and `flop`."""
-    rows = [
-        (str(item), "conv", DIRECTION_NAMES[item.direction], item.dtype, float(item.flop))
-        if isinstance(item, Problem)
-        else (str(item), item.name, None, None, None)
-        for item in work
-    ]
+    rows = [_row(item) if isinstance(item, Problem) else (str(item), item.name, None, None, None) for item in work]
     types = {"case": "str", "op": "str", "direction": "str", "dtype": "str", "flop": "float64"}
     return pd.DataFrame(rows, columns=list(types)).astype(types)
+
+
+def _row(problem: Problem) -> tuple[str, str, str, str, float]:
+    spelling, unit_flop = _of_shape(problem.dtype, problem[4:])
+    _, n, c, k = problem[:4]
+    return spelling % (n, c, k), "conv", DIRECTION_NAMES[problem.direction], problem.dtype, unit_flop * n * c * k
+
+
+@lru_cache(maxsize=1 << 16)
+def _of_shape(dtype: str, shape: tuple[Any, ...]) -> tuple[str, float]:
+    """The name and work of a problem whose batch and channels are left open: a find-db has many to each shape."""
+    unit = Problem(dtype, 1, 1, 1, *shape)
+    blank: Any = "\0"
+    spelling = str(unit._replace(n=blank, c=blank, k=blank)).replace("%", "%%").replace(blank, "%d", 3)
+    return spelling, unit._replace(groups=1).flop / unit.groups
 
 
 def capture_run(cases: pd.DataFrame, rivals: pd.DataFrame) -> Run:

@@ -32,7 +32,7 @@ def read_find_dbs(paths: Sequence[Path]) -> Run:
                 skipped.append(f"{path.name}:{number}")
     cases = work_columns(list(records))
     rivals = _entries(list(records.values()))
-    timed = rivals[rivals["time_us"] > 0].sort_values(["record", "time_us"], kind="stable")
+    timed = rivals[rivals["time_us"] > 0]
     winners = timed.drop_duplicates("record").set_index("record").rename(columns={"solver": "choice"})
     cases = cases.join(winners.assign(basis="cached"))
     timed.insert(0, "case", cases["case"].array.take(timed.pop("record").to_numpy()))
@@ -66,4 +66,4 @@ def _entries(records: list[str]) -> pd.DataFrame:
         "time_us": pc.round(pc.multiply(fields.field("ms").cast(pa.float64()), 1000), 6),
         "workspace_bytes": fields.field("workspace").cast(pa.float64()),
     }
-    return pa.table(columns).to_pandas().astype({"workspace_bytes": "Int64"})
+    return pa.table(columns).sort_by([("record", "ascending"), ("time_us", "ascending")]).to_pandas().astype({"workspace_bytes": "Int64"})

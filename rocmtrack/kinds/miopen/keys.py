@@ -15,6 +15,7 @@ NETWORK_CONFIG = (
     r"((?:\d{1,9}x){9,12})([A-Z]{4,5}c?(?:x[A-Z]{4,5}c?){0,2})x([A-Z][A-Z0-9]+)x((?:\d{1,9}x){7,10})([FBW01])"
 )
 _DB_KEY, _NETWORK_CONFIG = re.compile(DB_KEY), re.compile(NETWORK_CONFIG)
+_COUNTS = re.compile(r"(\d{1,9})(-[\d-]+x[\dx]+-)(\d{1,9})(-(?:\d+-){2,3})(\d{1,9})(-\d+x.*)")
 _DIRECTIONS = {"F": FORWARD, "B": BACKWARD_DATA, "W": BACKWARD_WEIGHTS, "1": FORWARD}
 _CAST_FLAGS = {"i": "in_cast_type", "w": "wei_cast_type", "o": "out_cast_type"}
 _DB_NAME = re.compile(r"(gfx(?:9[0-9a-f]{2}|80\d|1\d[0-9a-f]{2}))(?:_(\d{1,2})|([0-9a-f]{2,3}))\.")
@@ -26,6 +27,18 @@ def _sizes(text: str) -> Sizes:
 
 
 def from_db_key(key: str) -> Problem | None:
+    """A database's records differ mostly in batch and channels, so the rest of a key is read once."""
+    if not (match := _COUNTS.match(key)):
+        return None
+    first, input, second, output, n, rest = match.groups()
+    if not (shape := _from_whole_key(f"1{input}2{output}1{rest}")):
+        return None
+    c, k = (first, second) if shape.c == 1 else (second, first)
+    return Problem(shape.dtype, int(n), int(c), int(k), *shape[4:])
+
+
+@lru_cache(maxsize=1 << 16)
+def _from_whole_key(key: str) -> Problem | None:
     if not (match := _DB_KEY.fullmatch(key)):
         return None
     c, input, filter, k, output, n, pad, stride, dilation, bias, layout, dtype, direction, groups, casts = (

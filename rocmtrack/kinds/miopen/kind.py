@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -42,29 +41,21 @@ class MiopenKind(Kind):
     def explain(self, base: Run, new: Run, pairs: pd.DataFrame) -> Explanation:
         from rocmtrack.kinds.miopen.cases import is_naive
 
-        changed = pairs[pairs["choice_changed"]]
-        evidence: defaultdict[str, list[str]] = defaultdict(list)
-        for case in changed["case"][is_naive(changed["new_choice"])].tolist():
-            evidence[case].append("fell back to a naive solver")
-        if "rivals" in new.tables and len(changed):
-            rivals = new.tables["rivals"]
-            rivals = rivals[rivals["case"].isin(changed["case"]) & (rivals["basis"] != "estimated")]
-            times = dict(
-                zip(
-                    zip(rivals["case"].tolist(), rivals["solver"].tolist(), strict=True),
-                    rivals["time_us"].tolist(),
-                    strict=True,
-                )
-            )
+        changed = pairs.loc[pairs["choice_changed"], ["case", "base_choice", "new_choice"]]
+        evidence = {case: ["fell back to a naive solver"] for case in changed["case"][is_naive(changed["new_choice"])]}
+        if len(changed) and "rivals" in new.tables and len(rivals := new.tables["rivals"]):
             # Only a Find that was run, or a whole find-db record, lists every candidate.
-            listed = rivals if new.cases["calls"].isna().all() else rivals[rivals["basis"] == "measured"]
-            complete = set(listed["case"].tolist())
-            for case, old_winner in zip(changed["case"].tolist(), changed["base_choice"].tolist(), strict=True):
-                if (case, old_winner) in times:
-                    evidence[case].append(f"{old_winner} now takes {times[case, old_winner]:.4g} us")
-                elif case in complete:
-                    evidence[case].append(f"{old_winner} is no longer a candidate")
-        return Explanation(dict(evidence))
+            rivals = rivals[rivals["basis"] != "estimated"]
+            complete = rivals if new.cases["calls"].isna().all() else rivals[rivals["basis"] == "measured"]
+            listed = set(complete["case"].unique().tolist())
+            now = changed.merge(rivals, "left", left_on=["case", "base_choice"], right_on=["case", "solver"])
+            now = now.drop_duplicates("case")[["case", "base_choice", "time_us"]]
+            for case, old_winner, time_us in zip(*(now[column].tolist() for column in now), strict=True):
+                if time_us > 0:
+                    evidence.setdefault(case, []).append(f"{old_winner} now takes {time_us:,.1f} us")
+                elif case in listed:
+                    evidence.setdefault(case, []).append(f"{old_winner} is no longer a candidate")
+        return Explanation(evidence)
 
     def remeasure(self, run: Run, repeats: int) -> str | None:
         from shlex import quote
