@@ -12,6 +12,7 @@ _HOMES = {
     "Finding": "model",
     "Run": "model",
     "RocmtrackError": "errors",
+    "Workflow": "jobs.workflows",
     "att": "jobs.tracing",
     "capture": "jobs.capturing",
     "compare": "jobs.comparing",

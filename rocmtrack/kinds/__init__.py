@@ -15,6 +15,8 @@ _KINDS = {
     "validate": ("miopen", "ValidateKind"),
     "capture": ("miopen", "CaptureKind"),
     "compare": ("comparisons", "CompareKind"),
+    "workflow": ("steps", "WorkflowKind"),
+    "sweep": ("steps", "SweepKind"),
 }
 
 
