@@ -22,17 +22,24 @@ def _reading(
     levels: Annotated[
         str | None, typer.Option(metavar="HBM,L2,L1,LDS", help="profile: the roofline's memory levels.")
     ] = None,
+    lib: Annotated[Path | None, typer.Option(metavar="PATH", help="att: the decoder library, for raw traces.")] = None,
+    keep_sources: Annotated[bool, typer.Option("--keep-sources", help="att: upload the copies of source files.")] = False,
+    keep_code_objects: Annotated[bool, typer.Option("--keep-code-objects", help="att: upload the code objects.")] = False,
 ) -> None: ...
 
 
 def _viewing(
     kernel: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="profile: only kernels with this in their name.")
+        list[str] | None, typer.Option(metavar="TEXT", help="profile, att: only kernels with this in their name.")
     ] = None,
     dispatch: Annotated[str | None, typer.Option(metavar="3,5-9", help="profile: only these dispatches.")] = None,
     gpu: Annotated[str | None, typer.Option(metavar="ID", help="profile: only this GPU.")] = None,
     per: Annotated[
         str | None, typer.Option(metavar="wave|cycle|second|kernel", help="profile: divide counts by this.")
+    ] = None,
+    panel: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|ID", help="profile: show this panel: all, memory, counters, ..., or 17.2."),
     ] = None,
     list_metrics: Annotated[
         bool, typer.Option("--list-metrics", help="profile: list the metrics and their formulas.")

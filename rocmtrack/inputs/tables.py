@@ -51,6 +51,7 @@ def read_csv(
     texts: Collection[str] = (),
     keep: Callable[[str], bool] | None = None,
     on_cut: Callable[[str], None] | None = None,
+    mend: Callable[[str], str] = str,
 ) -> pa.Table:
     """The rows under the header that `find_header` finds, less those that are empty in all `required` columns.
 
@@ -58,13 +59,15 @@ def read_csv(
     decimal commas or grouped digits or not; other columns, and those in `texts`, are strings.
     `keep` chooses the further columns to read, by name. Of two columns with one name, the first is read.
     A last line with too few cells is an error, unless `on_cut` is given: then it is left out, and `on_cut` is told so.
+    `mend` corrects blocks of whole lines before they are parsed, for a tool that writes faulty CSV.
     """
     import pyarrow as pa
 
-    batches = list(csv_batches(path, required, known, texts=texts, keep=keep, on_cut=on_cut))
+    batches = list(csv_batches(path, required, known, texts=texts, keep=keep, on_cut=on_cut, mend=mend))
     worded = {field.name for batch in batches for field in batch.schema if field.type == pa.string()}
     if len(batches) > 1 and worded - set(texts):
-        batches = list(csv_batches(path, required, known, texts=worded, keep=keep, on_cut=on_cut and (lambda _: None)))
+        told_once = on_cut and (lambda _: None)
+        batches = list(csv_batches(path, required, known, texts=worded, keep=keep, on_cut=told_once, mend=mend))
     return pa.concat_tables(batches, promote_options="permissive")
 
 
@@ -76,15 +79,16 @@ def csv_batches(
     texts: Collection[str] = (),
     keep: Callable[[str], bool] | None = None,
     on_cut: Callable[[str], None] | None = None,
+    mend: Callable[[str], str] = str,
 ) -> Iterator[pa.Table]:
     """`read_csv` in flat memory: one table or more, each with column types of its own."""
-    head = text.head(path)
+    head = mend(text.head(path))
     if not (header := find_header(head, required, known)):
         raise RocmtrackError(
             f"{path}: has no header line with {', '.join(required)}. Use the file that the tool wrote."
         )
     parser = _Parser(path, head, header, required, texts, keep)
-    for batch in _batches(path, header.line + 1):
+    for batch in map(mend, _batches(path, header.line + 1)):
         whole, _, last = batch.rpartition("\n")
         if not parser.is_blank(last) and len(_cells(last, header.separator)) < len(parser.names):
             if not on_cut:

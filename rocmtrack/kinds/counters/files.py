@@ -1,0 +1,83 @@
+"""Which of a profiler's files is which, by its header."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from rocmtrack.inputs import text
+from rocmtrack.inputs.tables import find_header
+from rocmtrack.kinds.counters.names import LEVELS
+
+COLLECTION = "collection.json"  # what `rocmtrack profile` asked of the profiler
+
+# For each role, the columns that identify it, in each generation's spelling.
+HEADERS = {
+    "dispatches": [
+        ("Kernel_Name", "Counter_Name", "Counter_Value"),
+        ("Kernel_Name", "Start_Timestamp", "End_Timestamp"),
+        ("Kernel_Name", "Dispatch_ID", "Grid_Size"),
+        ("KernelName", "Index"),
+    ],
+    "stats": [("Name", "Calls", "TotalDurationNs")],
+    "sysinfo": [("gpu_arch", "cu_per_gpu"), ("gpu_soc", "numCU")],
+    "agents": [("Agent_Type", "Node_Id", "Cu_Count")],
+    "roofline": [("device", "HBMBw")],
+}
+_CANDIDATE = re.compile(r"\.(csv|tsv|db|rocpd|sqlite3?)(\.(gz|xz|bz2|zst))?$", re.IGNORECASE)
+# rocprofv3 and rocprof write statistics of API calls and copies under the header of the kernels'.
+_OTHER_STATS = re.compile(r"(api|hip|hsa|domain|copy|marker|memory|allocation|roctx)_(trace_)?stats")
+_PROFILER_TABLES = re.compile(r"rocpd_|compute_(kernel|workload|metric)|KernelName")
+
+
+def role_of(path: Path, head: str) -> str | None:
+    if head.startswith("SQLite format 3"):
+        return "database" if _PROFILER_TABLES.search(head) else None
+    if path.name == COLLECTION:
+        return "collection" if '"profiler"' in head else None
+    role = next((role for role in HEADERS if header_of(role, head)), None)
+    return None if role == "stats" and _OTHER_STATS.search(path.name) else role
+
+
+def header_of(role: str, head: str) -> Sequence[str] | None:
+    return next((columns for columns in HEADERS[role] if find_header(head, columns)), None)
+
+
+def is_first_generation(path: Path) -> bool:
+    """Whether a table of dispatches has the columns of legacy rocprof and Omniperf 1.x."""
+    return header_of("dispatches", text.head(path)) == ("KernelName", "Index")
+
+
+def is_candidate(path: Path) -> bool:
+    """Whether a file in a folder is worth opening."""
+    return bool(_CANDIDATE.search(path.name) or path.name == COLLECTION) and path.name[0] != "." and path.is_file()
+
+
+def stem(path: Path) -> str:
+    return _CANDIDATE.sub("", path.name)
+
+
+def by_role(paths: Sequence[Path]) -> dict[str, list[Path]]:
+    """The files to read, in natural order. A single file brings along those that describe it."""
+    files = [file for path in paths for file in (_below(path) if path.is_dir() else [path, *_companions(path)])]
+    found: dict[str, list[Path]] = {}
+    for file in sorted(set(files), key=_natural):
+        if role := role_of(file, text.head(file)):
+            found.setdefault(role, []).append(file)
+    return found
+
+
+def _below(folder: Path) -> list[Path]:
+    files = filter(is_candidate, folder.rglob("*"))
+    return [file for file in files if not re.search(r"(^|/)(\.|mlruns/)", file.relative_to(folder).as_posix())]
+
+
+def _companions(path: Path) -> list[Path]:
+    if stem(path) == "pmc_perf":
+        wanted = {"sysinfo", "roofline", "timestamps", *LEVELS}
+    else:
+        wanted = {re.sub("(counter_collection|kernel_trace|kernel_stats)$", "agent_info", stem(path))} - {stem(path)}
+    return [file for file in path.parent.iterdir() if stem(file) in wanted and is_candidate(file)] if wanted else []
+
+
+def _natural(path: Path) -> list[str]:
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(12), part) for part in path.parts]

@@ -1,0 +1,160 @@
+"""A profiler's files as passes, the machine that recorded them, and what had to be repaired on the way."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.kinds.counters import files, hardware, names
+from rocmtrack.kinds.counters.collection import COUNTING, Collection, read_collection
+from rocmtrack.kinds.counters.passes import Pass, read_passes, spread
+from rocmtrack.kinds.counters.rocpd import read_database
+from rocmtrack.kinds.counters.selection import selected
+from rocmtrack.model import Run, counted
+
+_UNNAMED = names.kernel_name(None)
+
+
+@dataclass
+class Workload:
+    root: Path
+    found: dict[str, list[Path]]  # files by role
+    collection: Collection = field(default_factory=Collection)
+    passes: list[Pass] = field(default_factory=list)
+
+
+def read_workload(paths: Sequence[Path], settings: Mapping[str, str], run: Run, channels: bool) -> Workload:
+    """The machine's params, the raw files and the findings go to `run`."""
+    found = files.by_role(paths)
+    everything = [file.absolute() for each in found.values() for file in each]
+    workload = Workload(Path(os.path.commonpath([file.parent for file in everything or paths])), found)
+    for path in found.get("collection", []):
+        if workload.collection.profiler:
+            raise _several(workload, path)
+        workload.collection = read_collection(path)
+    systems = [(path, row) for path in found.get("sysinfo", []) for row in hardware.rows_of(path, "sysinfo")]
+    for path, row in systems:
+        if _purpose(row) != _purpose(systems[0][1]):
+            raise _several(workload, path)
+    agents = [row for path in found.get("agents", []) for row in hardware.rows_of(path, "agents")]
+
+    def on_cut(message: str) -> None:
+        run.find("cut_short", message)
+        run.status = "partial"
+
+    tables = _without_copies(found.get("dispatches", []))
+    passes = [each for path in tables for each in read_passes(path, channels, on_cut)]
+    for path in [] if passes else found.get("database", []):  # `--output-format csv rocpd` writes the same twice
+        more_passes, more_agents = read_database(path, channels)
+        passes, agents = passes + more_passes, agents + more_agents
+    passes = _with_traces(_with_timestamps(passes, run))
+    workload.passes = [each for each in (_filtered(each, workload.collection) for each in passes) if len(each.launches)]
+
+    used = hardware.agents_used(agents, {gpu for each in passes for gpu in each.launches["gpu"].unique()})
+    described = [hardware.params_of(row) for row in (*used, *(row for _, row in systems))]
+    run.log_params({**workload.collection.params, **(described[0] if described else {}), **settings})
+    if len(products := {f"{each.get('gpu.arch')} with {each.get('gpu.cus')} CUs" for each in described}) > 1:
+        run.find(
+            "mixed_gpus",
+            f"The kernels ran on different GPUs ({', '.join(sorted(products))}). Formulas and peaks are the first's, "
+            f"{run.params.get('gpu.arch')}: profile each GPU by itself, with --device.",
+        )
+    settings_files = [file for file in [workload.root / "profiling_config.yaml"] if file.is_file()]
+    run.files.update({f"raw/{os.path.relpath(file, workload.root)}": file for file in everything + settings_files})
+    return workload
+
+
+def _purpose(system: hardware.Row) -> list[str | None]:
+    """What the folders of one job's ranks have in common."""
+    return [hardware.params_of(system).get(name) for name in ("gpu.arch", "workload.command", "profile.workload_name")]
+
+
+def _several(workload: Workload, path: Path) -> RocmtrackError:
+    return RocmtrackError(f"{workload.root}: holds several profiles. Name one of them, such as {path.parent}.")
+
+
+def _without_copies(tables: Sequence[Path]) -> list[Path]:
+    """rocprof-compute leaves its passes beside what it merged them into."""
+    present = {(path.parent, re.sub(r"(?<=^results)_pmc_perf_.*", "", files.stem(path))) for path in tables}
+    merged = {folder for folder, name in present if name == "pmc_perf" and (folder, "results") not in present}
+
+    def is_copy(path: Path) -> bool:
+        name = files.stem(path)
+        if name == "pmc_perf":
+            return path.parent not in merged
+        if path.parent in merged:
+            return name not in ("timestamps", *names.LEVELS)
+        return not merged.isdisjoint(path.parents) or (path.suffix == ".gz" and path.with_suffix("") in tables)
+
+    # The merged file comes first, so that its counters win over those that a level's pass repeats.
+    return sorted((path for path in tables if not is_copy(path)), key=lambda path: files.stem(path) != "pmc_perf")
+
+
+def _with_timestamps(passes: list[Pass], run: Run) -> list[Pass]:
+    """Omniperf copies times from `timestamps.csv` into `pmc_perf.csv`. 1.x does so by row, which a filter shifts."""
+    by_name = {(each.path.parent, files.stem(each.path)): each for each in passes}
+    dropped = []
+    for folder in [folder for folder, name in by_name if name == "pmc_perf"]:
+        merged, times = by_name[folder, "pmc_perf"], by_name.get((folder, "timestamps"))
+        if not merged.counters:
+            if times and len(times.launches):
+                dropped.append(merged)
+                run.status = "partial"
+                run.find(
+                    "no_counters",
+                    f"{merged.path.name} holds no counters, as when a filter matches no kernel. Only the times of "
+                    f"{times.path.name} were read. Profile again with another filter.",
+                )
+            continue
+        is_named = (merged.launches["kernel"] != _UNNAMED).to_numpy()
+        vars(merged).update(vars(merged.rows(is_named)))
+        if times and (true := _rows_in(times, merged)) is not None and files.is_first_generation(merged.path):
+            ns = times.launches["ns"].to_numpy()[true]
+            if wrong := int((np.abs(ns - merged.launches["ns"]) > 0).sum()):
+                run.find(
+                    "timestamps_repaired",
+                    f"{counted(wrong, 'dispatch', 'dispatches')} in {merged.path.name} had another's time, a fault of "
+                    f"filtered Omniperf 1.x runs. The times are those of {times.path.name}, by Index.",
+                )
+            merged.launches["ns"] = ns
+        if merged.launches["ns"].notna().any():  # they are its times, and no other pass's
+            dropped += [times] if times else []
+            for level in filter(None, (by_name.get((folder, name)) for name in names.LEVELS)):
+                level.launches["ns"] = np.nan
+            merged.timed_apart = times is not None
+    return [each for each in passes if not any(each is other for other in dropped)]
+
+
+def _rows_in(trace: Pass, counting: Pass) -> np.ndarray | None:
+    """The trace's row for each of the other's, if it has them all under the same ids."""
+    key = ["gpu", "dispatch", "kernel", *["process"] * (trace.path == counting.path)]
+    rows = trace.launches[key].assign(row=np.arange(len(trace.launches))).drop_duplicates(key)
+    matched = counting.launches[key].merge(rows, "left", key)["row"]
+    return None if matched.isna().any() else matched.to_numpy(int)
+
+
+def _with_traces(passes: list[Pass]) -> list[Pass]:
+    """A kernel trace that rocprofv3 wrote in the same run as counters is part of that pass."""
+
+    def run_of(each: Pass) -> Path:
+        return each.path.with_name(re.sub("(counter_collection|kernel_trace)$", "_", files.stem(each.path)))
+
+    traces = {run_of(each): each for each in passes if not each.counters}
+    kept = []
+    for each in passes:
+        trace = traces.get(run_of(each)) if each.counters else None
+        if trace and not trace.counters and (rows := _rows_in(trace, each)) is not None:
+            trace.counters = {name: spread(values, rows, len(trace.launches)) for name, values in each.counters.items()}
+        else:
+            kept.append(each)
+    return kept
+
+
+def _filtered(each: Pass, collection: Collection) -> Pass:
+    """A timing pass records every launch, and legacy rocprof can filter only roughly."""
+    is_exact = collection.profiler == "rocprofv3" and any(part.startswith(COUNTING) for part in each.path.parts[-3:-1])
+    return each.rows(selected(each.launches, collection.kernels, [] if is_exact else collection.iterations))
