@@ -7,24 +7,26 @@ import typer
 
 from rocmtrack.cli.options import with_options
 
+MetricDefs = Annotated[Path | None, typer.Option(metavar="DIR", help="profile: rocprof-compute's metric definitions.")]
+RooflineBy = Annotated[str | None, typer.Option(metavar="kernel|dispatch", help="profile: a roofline point for each.")]
+Levels = Annotated[str | None, typer.Option(metavar="HBM,L2,L1,LDS", help="profile: the roofline's memory levels.")]
+
 
 def _reading(
     baseline: Annotated[
         Path | None, typer.Option(metavar="LOGIC", help="retune: the logic file that was retuned.")
     ] = None,
     margin: Annotated[float | None, typer.Option(metavar="PCT", min=0, help="retune: the noise margin.")] = None,
-    metric_defs: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="profile: rocprof-compute's metric definitions.")
-    ] = None,
-    roofline_by: Annotated[
-        str | None, typer.Option(metavar="kernel|dispatch", help="profile: a roofline point for each.")
-    ] = None,
-    levels: Annotated[
-        str | None, typer.Option(metavar="HBM,L2,L1,LDS", help="profile: the roofline's memory levels.")
-    ] = None,
+    metric_defs: MetricDefs = None,
+    roofline_by: RooflineBy = None,
+    levels: Levels = None,
     lib: Annotated[Path | None, typer.Option(metavar="PATH", help="att: the decoder library, for raw traces.")] = None,
-    keep_sources: Annotated[bool, typer.Option("--keep-sources", help="att: upload the copies of source files.")] = False,
-    keep_code_objects: Annotated[bool, typer.Option("--keep-code-objects", help="att: upload the code objects.")] = False,
+    keep_sources: Annotated[
+        bool, typer.Option("--keep-sources", help="att: upload the copies of source files.")
+    ] = False,
+    keep_code_objects: Annotated[
+        bool, typer.Option("--keep-code-objects", help="att: upload the code objects.")
+    ] = False,
 ) -> None: ...
 
 

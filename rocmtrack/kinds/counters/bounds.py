@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rocmtrack.kinds.counters import hardware
+from rocmtrack.kinds.counters.metrics import OF_PEAK
 from rocmtrack.kinds.counters.roofline import LEVELS, UNITS
 from rocmtrack.model import Run, counted
 
@@ -14,6 +15,7 @@ _BOUND_SHARE = 0.6
 _SHORT_US = 10
 _LOW_OCCUPANCY_PCT = 25
 _MANY_CONFLICTS = 0.5  # extra cycles for each LDS access
+_IMPOSSIBLE_PCT = 400
 OVERHEAD_FACTOR = 2
 
 Row = Mapping[str, Any]
@@ -24,10 +26,16 @@ def overhead(cases: pd.DataFrame, sclk_mhz: float) -> pd.Series:
     return cases["gpu_cycles"] / (cases["time_us"] * sclk_mhz)
 
 
+def impossible(cases: pd.DataFrame) -> pd.Series:
+    """Kernels with a rate far past its peak. A cache between L2 and memory can give three times the HBM's."""
+    return (cases.filter(regex=f"(gbs|gflops){OF_PEAK}") > _IMPOSSIBLE_PCT).any(axis="columns")
+
+
 def bounds(run: Run) -> pd.DataFrame:
     """The columns `bound` and `why` of the cases. Both are null for a kernel without counters."""
     figures, limits = hardware.figures(run.params), {row.ceiling: row for row in run.tables["ceilings"].itertuples()}
-    numbers = run.cases.select_dtypes("number").astype(float).assign(overhead=overhead(run.cases, figures["sclk_mhz"]))
+    numbers = run.cases.select_dtypes("number").astype(float).copy()
+    numbers = numbers.assign(overhead=overhead(run.cases, figures["sclk_mhz"]), impossible=impossible(run.cases) * 1.0)
     rows = (dict(zip(numbers.columns, row, strict=True)) for row in numbers.to_numpy().tolist())
     lines = [_bound(row, limits, figures["cus"]) for row in rows]
     return pd.DataFrame(lines, run.cases.index, ["bound", "why"], "str")
@@ -38,7 +46,8 @@ def _shares(case: Row, limits: Mapping[str, Any]) -> list[tuple[float, str, str]
 
     def against(rate: float, name: str) -> str:
         limit = limits[name]
-        return f"{rate:,.0f} {limit.unit} is {rate / limit.value:.0%} of the {limit.source} {limit.value:,.0f}"
+        share = f"{rate / limit.value:.0%} of" if rate <= limit.value else "above"
+        return f"{rate:,.0f} {limit.unit} is {share} the {limit.source} {limit.value:,.0f}"
 
     shares = []
     for level, (metric, _) in LEVELS.items():
@@ -64,6 +73,8 @@ def _bound(case: Row, limits: Mapping[str, Any], cus: float) -> tuple[str | None
     if not shares:
         return (None, aside.removeprefix("; ") or None)
     share, name, numbers = shares[0]
+    if case["impossible"]:
+        return "unknown", f"its counts cannot be its own: {name} of {numbers}"
     if share >= _BOUND_SHARE:
         return name, numbers + aside
     closest = f"{name} is nearest its limit: {numbers}{aside}"
@@ -72,7 +83,9 @@ def _bound(case: Row, limits: Mapping[str, Any], cus: float) -> tuple[str | None
         return "launch size", f"{counted(int(workgroups), 'workgroup')} for {cus:.0f} CUs; {closest}"
     if case["time_us"] < _SHORT_US:
         return "launch latency", f"a call takes only {case['time_us']:.2g} us; {closest}"
-    if math.isnan(case["hbm_gbs"]) or "HBM" not in limits or math.isnan(case["gflops"] + case["valu_busy_pct"]):
+    if not any(name.startswith("HBM") for _, name, _ in shares) or not (
+        case["gflops"] >= 0 or case["valu_busy_pct"] >= 0
+    ):
         return "unknown", f"not every unit was measured; of the rest, {closest}"
     occupancy = case.get("occupancy_waves_of_peak_pct", math.nan)
     if occupancy < _LOW_OCCUPANCY_PCT and not case["overhead"] > OVERHEAD_FACTOR:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rocmtrack.kinds.counters import hardware
-from rocmtrack.kinds.counters.bounds import OVERHEAD_FACTOR, overhead
+from rocmtrack.kinds.counters.bounds import OVERHEAD_FACTOR, impossible, overhead
 from rocmtrack.kinds.counters.definitions import all_metrics
 from rocmtrack.kinds.counters.dispatches import Dispatches
 from rocmtrack.kinds.counters.names import is_channel, kernel_label, spelled_in
@@ -31,9 +31,9 @@ def check_passes(run: Run, dispatches: Dispatches, unmatched: pd.DataFrame, plan
         worst = unmatched.groupby("case")["dispatches_missing"].max().sort_values(ascending=False)
         run.find(
             "unmatched_dispatches",
-            f"The passes differ: {_dispatches(worst.sum())} of {_some([*map(kernel_label, worst.index)])} did not occur "
-            "in every pass, as when a first run tunes or fills a cache. Each metric uses the dispatches that have "
-            "its counters. See `show --table unmatched`.",
+            f"The passes differ: {_dispatches(worst.sum())} of {_some([*map(kernel_label, worst.index)])} did not "
+            "occur in every pass, as when a first run tunes or fills a cache. Each metric uses the dispatches that "
+            "have its counters. See `show --table unmatched`.",
         )
     if absent := [name for name in dict.fromkeys(planned) if not spelled_in(name, dispatches.counters)]:
         run.find(
@@ -70,6 +70,12 @@ def check_values(run: Run, dispatches: Dispatches) -> None:
             "hbm_read_unknown",
             "Bytes read from memory are not known: gfx950 needs TCC_EA0_RDREQ_64B and _128B, which this profile lacks "
             "(rocprof-compute before 3.5 reports half). `rocmtrack profile` collects them.",
+        )
+    if (suspect := impossible(run.cases)).any():
+        run.find(
+            "impossible_rate",
+            f"{_some([*map(kernel_label, run.cases['case'][suspect])])} counted several times what the GPU can do in "
+            "that time. Counters see the whole GPU: profile again while nothing else runs on it.",
         )
     factor = overhead(run.cases, hardware.figures(run.params)["sclk_mhz"])
     if (inflated := factor > OVERHEAD_FACTOR).any():

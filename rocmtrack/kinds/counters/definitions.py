@@ -48,10 +48,11 @@ def counters_of(arch: str) -> list[str]:
     return [counter for patterns, counters in listed if _fits(arch, patterns) for counter in counters.split()]
 
 
-def terms_of(arch: str) -> list[tuple[str, str]]:
-    """Each term's name and formula. A name repeats where the counters at hand decide between formulas."""
+def terms_of(arch: str | None) -> list[tuple[str, str, str]]:
+    """Name, archs and formula of the terms' lines that fit the arch, or of all lines."""
     lines = {name: term if isinstance(term, list) else [("*", term)] for name, term in _document()["terms"].items()}
-    return [(name, str(formula)) for name, own in lines.items() for archs, formula in own if _fits(arch, archs)]
+    listed = [(name, archs, str(formula)) for name, own in lines.items() for archs, formula in own]
+    return [line for line in listed if arch is None or _fits(arch, line[1])]
 
 
 def _fits(arch: str, patterns: str) -> bool:
@@ -83,7 +84,7 @@ class Formulas:
     def __init__(self, arch: str, counters: Container[str], per: str = "kernel") -> None:
         self._counters = counters
         self._terms = {name: list[str]() for name in _document()["terms"]} | {"per": [NORMALISATIONS[per]]}
-        for name, formula in terms_of(arch):
+        for name, _, formula in terms_of(arch):
             self._terms[name].append(formula)
         self._written: dict[str, Formula | None] = {}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,7 +38,7 @@ class Dispatches:
             {name: counters[spelled] for name in wanted if (spelled := spelled_in(name, counters))}
             for counters in self.passes.values()
         ]
-        return {name: values for offer in reversed(sorted(offers, key=len, reverse=True)) for name, values in offer.items()}
+        return dict(ChainMap(*sorted(offers, key=len, reverse=True)))
 
     def rows(self, mask: np.ndarray) -> Dispatches:
         passes = {name: {counter: each[mask] for counter, each in own.items()} for name, own in self.passes.items()}

@@ -4,6 +4,7 @@ Each pass runs the workload again, and ids differ between runs. So a dispatch is
 its kernel, its launch size, and how many such launches came before it.
 """
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -63,7 +64,9 @@ def join(parts: Sequence[Pass], root: Path, counted_kernels: Collection[str] = (
     }
     gaps = []
     for name, rows in places.items():
-        absent = table["kernel"][~np.isin(np.arange(len(table)), rows)] if len(rows) < len(table) else table["kernel"][:0]
+        absent = (
+            table["kernel"][~np.isin(np.arange(len(table)), rows)] if len(rows) < len(table) else table["kernel"][:0]
+        )
         absent = absent[absent.isin(counted_kernels)] if counted_kernels and name not in timing else absent
         gaps += [(kernel, name, count) for kernel, count in absent.value_counts().items()]
     return Joined(
@@ -78,7 +81,7 @@ def _whole_passes(parts: Sequence[Pass], root: Path) -> dict[str, Pass]:
     """Each process writes its own file. Those that counted the same are one pass. Timing passes come first."""
     grouped: dict[tuple[str, frozenset[str]], list[Pass]] = {}
     for part in sorted(parts, key=lambda part: bool(part.counters)):
-        folder = next(filter(_PASS_FOLDER.fullmatch, part.path.absolute().relative_to(root).parts[:-1]), "")
+        folder = next(filter(_PASS_FOLDER.fullmatch, Path(os.path.relpath(part.path.parent, root)).parts), "")
         grouped.setdefault((folder, frozenset(part.counters)), []).append(part)
     passes: dict[str, Pass] = {}
     for (folder, _), members in grouped.items():

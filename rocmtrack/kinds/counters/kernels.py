@@ -49,7 +49,9 @@ def analyse(run: Run, dispatches: Dispatches, per: str = "kernel") -> None:
 def _cases(rows: pd.DataFrame) -> pd.DataFrame:
     """Every metric is a column, so that one that was not measured is null."""
     rows = rows.assign(basis=np.where(rows["time_us"].notna(), "measured", "unknown"))
-    return case_table(rows.reindex(columns=list(dict.fromkeys([*rows, *all_metrics()])))).copy()  # a copy is in one piece
+    return case_table(
+        rows.reindex(columns=list(dict.fromkeys([*rows, *all_metrics()])))
+    ).copy()  # a copy is in one piece
 
 
 def _times(calls: pd.DataFrame, dispatches: np.ndarray) -> pd.DataFrame:

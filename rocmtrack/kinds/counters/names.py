@@ -1,7 +1,7 @@
 """Names of kernels and counters, which each profiler spells its own way."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from itertools import accumulate
 
@@ -49,6 +49,11 @@ def _mangled_label(name: str) -> str:
         if len(runs) == 1 and not re.match(r"[I\d]", name[end:]):
             break
     return f"{runs[0]}<{', '.join(runs[1:])}, …>" if len(runs) > 1 else "".join(runs)
+
+
+def words_in(given: str | Sequence[str] | None) -> list[str]:
+    """Names as a list, or as text with commas or spaces between them."""
+    return ",".join([given] if isinstance(given, str) else given or ()).replace(",", " ").split()
 
 
 def spelled_in(counter: str, available: Container[str]) -> str | None:

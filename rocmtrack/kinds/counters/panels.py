@@ -39,8 +39,8 @@ _COLUMNS = {
 _PER = {"kernel": "1", "wave": "SQ_WAVES", "cycle": "$GRBM_GUI_ACTIVE_PER_XCD", "second": "End_Timestamp / 1e9"}
 _BUILT_IN = {
     **{f"{name}_PER_XCD": f"{name} / $num_xcd" for name in ("GRBM_GUI_ACTIVE", "GRBM_COUNT", "GRBM_SPI_BUSY")},
-    "busySimds": "ROUND(AVG(4 * SQ_BUSY_CU_CYCLES / $GRBM_GUI_ACTIVE_PER_XCD))",
-    "numActiveCUs": "TO_INT(MIN(8 * $busySimds / $max_waves_per_cu + MIN($busySimds % $max_waves_per_cu, 8), $cu_per_gpu))",
+    "simds": "ROUND(AVG(4 * SQ_BUSY_CU_CYCLES / $GRBM_GUI_ACTIVE_PER_XCD))",
+    "numActiveCUs": "TO_INT(MIN(8 * $simds / $max_waves_per_cu + MIN($simds % $max_waves_per_cu, 8), $cu_per_gpu))",
     "kernelBusyCycles": "ROUND(AVG(End_Timestamp / 1000 * $max_sclk))",
     "hbmBandwidth": "$max_mclk * 32 * $num_hbm_channels / 1000",
 }
@@ -49,7 +49,9 @@ _BUILT_IN = {
 def installed_definitions() -> Path | None:
     program = find_tool("rocprof-compute", os.environ)
     homes = [Path(program).resolve().parent] if program else []
-    homes += [root / "libexec/rocprofiler-compute" for root in (*(home.parent for home in homes), rocm_root(os.environ))]
+    homes += [
+        root / "libexec/rocprofiler-compute" for root in (*(home.parent for home in homes), rocm_root(os.environ))
+    ]
     return next((home / _CONFIGS for home in homes if (home / _CONFIGS).is_dir()), None)
 
 
@@ -93,7 +95,9 @@ def _rows(table: Mapping[str, Any], scope: "_Scope", per: str) -> Iterator[tuple
         channels = range(min(int(np.nan_to_num(scope.value(str(count), "the channels"))), _MOST_CHANNELS))
         lines = [(name.replace(_CHANNEL, str(each)), entry, each) for name, entry, _ in lines for each in channels]
     for number, (name, entry, scope.channel) in enumerate(lines):
-        unit = re.sub(r"\((.*?)\s*\+\s*\$normUnit\)", rf"\1 per {per}", str(entry.get("unit") or entry.get("units") or ""))
+        unit = re.sub(
+            r"\((.*?)\s*\+\s*\$normUnit\)", rf"\1 per {per}", str(entry.get("unit") or entry.get("units") or "")
+        )
         start = (f"{table['id'] // 100}.{table['id'] % 100}.{number}", table.get("title"), name, unit or None)
         scope.level = entry.get("coll_level")
         for key, formula in entry.items():

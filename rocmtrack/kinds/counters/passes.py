@@ -118,7 +118,9 @@ def from_long(batches: Iterable[pa.Table], path: Path, channels: bool) -> list[P
     for members in (counter_set == each for each in pd.unique(counter_set)):
         place, rows = np.cumsum(members) - 1, np.flatnonzero(members[launch])
         rows = rows[np.argsort(code[rows], kind="stable")]
-        by_code = dict(zip(np.unique(code[rows]), np.split(rows, np.flatnonzero(np.diff(code[rows])) + 1), strict=False))
+        by_code = dict(
+            zip(np.unique(code[rows]), np.split(rows, np.flatnonzero(np.diff(code[rows])) + 1), strict=False)
+        )
         counters = {
             name: _summed(value[by_code[number]], place[launch[by_code[number]]], int(members.sum()))
             for name, number in known.items()

@@ -14,7 +14,7 @@ from rocmtrack.kinds.counters.expressions import names_in
 # How many counters of a block one pass can hold. `level` is the one accumulator that all level counters need.
 SLOTS = {"SQ": 8, "TA": 2, "TD": 2, "TCP": 4, "TCC": 4, "GL2C": 4, "SPI": 2, "CPC": 2, "CPF": 2, "GRBM": 2, "GDS": 4}
 _LEVEL = "level"
-_SEARCH_STEPS = 20_000
+_SEARCH_STEPS = 3000
 # What `--per` divides by.
 _ALWAYS = ("SQ_WAVES", "GRBM_GUI_ACTIVE")
 
@@ -28,15 +28,11 @@ def block_of(counter: str) -> str:
 def slots_used(counters: Collection[str]) -> Counter[str]:
     """A level's sum takes two slots: the level's own, and the accumulator's."""
     levels = sum(counter.endswith("_ACCUM") for counter in counters)
-    return Counter(map(block_of, counters)) + Counter({"SQ": levels, _LEVEL: levels})
+    return Counter([*map(block_of, counters), *["SQ", _LEVEL] * levels])
 
 
 def _passes_needed(counters: Collection[str]) -> int:
     return max((math.ceil(used / SLOTS.get(block, 1)) for block, used in slots_used(counters).items()), default=0)
-
-
-def words_in(given: str | Sequence[str] | None) -> list[str]:
-    return ",".join([given] if isinstance(given, str) else given or ()).replace(",", " ").split()
 
 
 def chosen_metrics(names: Sequence[str]) -> list[Metric]:
@@ -63,7 +59,11 @@ def check_names(blocks: Sequence[str], counters: Sequence[str]) -> None:
 
 
 def plan(
-    arch: str, metrics: Sequence[str] = (), blocks: Sequence[str] = (), counters: Sequence[str] = (), levels: bool = True
+    arch: str,
+    metrics: Sequence[str] = (),
+    blocks: Sequence[str] = (),
+    counters: Sequence[str] = (),
+    levels: bool = True,
 ) -> list[list[str]]:
     """The counters of each pass: for every metric, unless some metrics, blocks or counters are named.
 
@@ -107,10 +107,19 @@ def _inseparable(node: ast.expr) -> Iterator[Group]:
             yield from _inseparable(child) if isinstance(child, ast.expr) else ()
 
 
+def _size(group: Group) -> tuple[int, list[str]]:
+    """The scarcest slots count first, and the names settle a tie."""
+    return slots_used(group)["SQ"] * 100 + len(group), sorted(group)
+
+
 def _fewest_passes(groups: Collection[Group]) -> list[set[str]]:
     """A search that starts from the least number of passes that the slots allow, and gives up on each in time."""
-    kept = [group for group in groups if not any(group < other for other in groups)]
-    kept.sort(key=lambda group: (-sum(slots_used(group).values()), sorted(group)))
+    kept: list[Group] = []
+    for group in sorted(groups, key=_size, reverse=True):  # groups that share a counter share its slot, if they fit
+        shared = group - {"GRBM_GUI_ACTIVE"} or group  # every pass has room for that one
+        joint = next((each for each in kept if each & shared and _passes_needed(each | group) == 1), Group())
+        kept = [each for each in kept if each != joint] + [joint | group]
+    kept.sort(key=_size, reverse=True)
     count = _passes_needed(Group().union(*kept))
     while not _place(kept, passes := [set[str]() for _ in range(count)], iter(range(_SEARCH_STEPS))):
         count += 1
@@ -120,6 +129,9 @@ def _fewest_passes(groups: Collection[Group]) -> list[set[str]]:
 def _place(groups: Sequence[Group], passes: list[set[str]], steps: Iterator[int]) -> bool:
     if not groups:
         return True
+    used = sum(map(slots_used, passes), slots_used(Group().union(*groups).difference(*passes)))
+    if any(count > len(passes) * SLOTS.get(block, 1) for block, count in used.items()):
+        return False
     distinct = {frozenset(each): each for each in reversed(passes)}.values()
     for each in sorted(distinct, key=lambda each: (len(groups[0] - each), -len(each))):
         added = groups[0] - each

@@ -45,16 +45,13 @@ class Rocprofv3:
     name = "rocprofv3"
 
     def version(self, env: Environment) -> str | None:
-        found = re.search(r"^\W*(?:\w+ )?version\W*(\d[\w.+-]*)", self._says("--version", env), re.I | re.M)
+        found = re.search(r"(?im)^ *(?:ROCProfiler )?version: *(\d\S*)", tool_output([self.program, "--version"], env))
         return found[1] if found else None
 
     def sums_levels(self, env: Environment) -> bool:
         """ROCm 6.3 cannot be told of further counters."""
-        usage = self._says("--help", env)
+        usage = tool_output([self.program, "--help"], env)
         return not usage or "--extra-counters" in usage
-
-    def _says(self, option: str, env: Environment) -> str:
-        return tool_output([self.program, option], env)
 
     def launch(self, step: Step, workload: Sequence[str], scratch: Path) -> Launch:
         # Each process gets files of its own, as the profiler expands %pid%.
@@ -76,7 +73,12 @@ class Rocprofv3:
 
 def _level_sum(name: str, arch: str) -> dict[str, object]:
     definition = {"architectures": [arch], "expression": f"accumulate({name.removesuffix('_ACCUM')}, HIGH_RES)"}
-    return {"name": name, "description": "The level, summed over cycles.", "properties": [], "definitions": [definition]}
+    return {
+        "name": name,
+        "description": "The level, summed over cycles.",
+        "properties": [],
+        "definitions": [definition],
+    }
 
 
 @dataclass
@@ -118,7 +120,7 @@ def prepared(profiler: Rocprofv3, step: Step, workload: Sequence[str]) -> Iterat
 
 def find_profiler(env: Environment, required: bool = True) -> Rocprofv3:
     """The one that ROCPROF names, else the newest."""
-    chosen = env.get("ROCPROF", "").replace("rocprofiler-sdk", "rocprofv3") if "/" not in env.get("ROCPROF", "") else env["ROCPROF"]
+    chosen = re.sub("^rocprofiler-sdk$", "rocprofv3", env.get("ROCPROF", ""))
     if Path(chosen).name == "rocprofv2":
         raise RocmtrackError("ROCPROF names rocprofv2, whose filters do not work. Set it to rocprofv3 or rocprof.")
     names = [chosen] if chosen else ["rocprofv3", "rocprof"]
@@ -130,6 +132,11 @@ def find_profiler(env: Environment, required: bool = True) -> Rocprofv3:
         )
     program = program or names[0]
     return Rocprof(program) if Path(program).name in ("rocprof", "rocprofv1") else Rocprofv3(program)
+
+
+def benchmark_command(program: str, results: Path) -> list[str]:
+    """On the first GPU that the workload sees."""
+    return [program, "-o", str(results), "-d", "0"]
 
 
 def find_benchmark(env: Environment) -> str | None:

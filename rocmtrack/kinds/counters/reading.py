@@ -17,6 +17,10 @@ from rocmtrack.kinds.counters.workload import Workload, read_workload
 from rocmtrack.model import Run
 
 
+class NoDispatches(RocmtrackError):
+    """The files are a profiler's, and record no kernel."""
+
+
 def read_profile(
     paths: Sequence[Path],
     settings: Mapping[str, str],
@@ -59,10 +63,10 @@ def _nothing_in(workload: Workload, given: Path) -> RocmtrackError:
     if tables := [path for role in ("dispatches", "stats", "database") for path in workload.found.get(role, [])]:
         main = next((path for path in tables if path.name.startswith("pmc_perf")), tables[0])
         cause = "no kernel that passes the filters" if workload.collection.profiler else "a header and no dispatches"
-        return RocmtrackError(
+        return NoDispatches(
             f"{main}: holds {cause}: the workload launched no kernel, or the profiler failed. Profile it again."
         )
-    return RocmtrackError(
+    return NoDispatches(
         f"{given}: has no dispatches, only what describes a profile. Name the folder that holds pmc_perf.csv, "
         "a counter_collection.csv or a kernel_trace.csv."
     )

@@ -10,7 +10,7 @@ import pandas as pd
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.counters import hardware
 from rocmtrack.kinds.counters.metrics import peaks
-from rocmtrack.kinds.counters.names import kernel_label
+from rocmtrack.kinds.counters.names import kernel_label, words_in
 from rocmtrack.model import Run
 from rocmtrack.views import Plot, Series
 
@@ -38,9 +38,8 @@ _NOTABLE_SHARE = 0.02  # a precision with less of the work than this gets no lin
 
 
 def chosen_levels(levels: str | Sequence[str] | None) -> list[str]:
-    given = levels.replace(",", " ").split() if isinstance(levels, str) else levels or LEVELS
-    chosen = [level.upper().replace("VL1D", "L1") for level in given]
-    if "ALL" not in chosen and not (chosen and set(chosen) <= set(LEVELS)):
+    chosen = [level.upper().replace("VL1D", "L1") for level in words_in(levels) or LEVELS]
+    if "ALL" not in chosen and not set(chosen) <= set(LEVELS):
         raise RocmtrackError(f"--levels takes some of {','.join(LEVELS)}, and not {levels!r}.")
     return [level for level in LEVELS if level in chosen or "ALL" in chosen]
 

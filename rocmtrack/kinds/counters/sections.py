@@ -10,20 +10,21 @@ from rocmtrack.kinds.counters import panels, roofline
 from rocmtrack.kinds.counters.definitions import Formulas, Metric, all_metrics, counters_of, terms_of
 from rocmtrack.kinds.counters.kernels import metric_key
 from rocmtrack.kinds.counters.metrics import OF_PEAK, peaks
-from rocmtrack.kinds.counters.names import kernel_label
+from rocmtrack.kinds.counters.names import kernel_label, words_in
 from rocmtrack.model import Run
 from rocmtrack.views import Bars, Chart, Section
 
 _GROUPS = list(dict.fromkeys(metric.group for metric in all_metrics().values()))
 _PANELS = ("speed-of-light", *_GROUPS, "counters", "sizes", "dispatches")
 _ALL_ROWS = 10_000
+_FEW_METRICS = 5
 _CHART_BARS = 15
 _SHOWN_FOR_DISPATCHES = ("gflops", "hbm_gbs", "l2_hit_pct", "occupancy_waves")
 
 
 def sections(run: Run, asked: Sequence[str] = ()) -> list[Section]:
     """`asked` names panels: ours by name, and rocprof-compute's by number."""
-    wanted = [name.lower() for each in asked for name in re.split(r"[,\s]+", each.strip())]
+    wanted = [name.lower() for name in words_in(asked)]
     if unknown := [name for name in wanted if name not in (*_PANELS, "all") and not re.fullmatch(r"[\d.]+", name)]:
         raise RocmtrackError(
             f"--panel takes all, {', '.join(_PANELS)}, or a number of rocprof-compute's, and not {unknown[0]!r}."
@@ -35,7 +36,8 @@ def sections(run: Run, asked: Sequence[str] = ()) -> list[Section]:
         wanted = _GROUPS if "view.per" in run.params else ["speed-of-light"]
     shown = [section for name in wanted if name in _PANELS for section in _panel(run, name) if len(section.table)]
     if not asked:
-        shown = [*_bounds(run), *(shown or _panel(run, "counters"))]
+        has_few_metrics = sum(len(section.table) for section in shown) < _FEW_METRICS
+        shown = [*_bounds(run), *shown, *(_panel(run, "counters") if has_few_metrics else ())]
         if shown:
             theirs = f", or a number for rocprof-compute's panels (table {panels.TABLE})" * (panels.TABLE in run.tables)
             shown[-1].note += f" More with --panel: all, {', '.join(_PANELS[1:])}{theirs}."
@@ -83,7 +85,9 @@ def _values(run: Run, metrics: Sequence[Metric]) -> pd.DataFrame:
 
 def _their_panels(run: Run, numbers: Sequence[str]) -> Iterator[Section]:
     if panels.TABLE not in run.tables:
-        raise RocmtrackError("Numbered panels are rocprof-compute's. Read the files with --metric-defs DIR to get them.")
+        raise RocmtrackError(
+            "Numbered panels are rocprof-compute's. Read the files with --metric-defs DIR to get them."
+        )
     tables: dict[tuple[str, str], dict[str, dict[str, object]]] = {}
     prefixes = tuple(f"{number.strip('.')}." if number else "" for number in numbers)
     for number, title, metric, unit, column, value in run.tables[panels.TABLE].to_numpy().tolist():
@@ -96,16 +100,25 @@ def _their_panels(run: Run, numbers: Sequence[str]) -> Iterator[Section]:
         yield Section(f"{number} {title} (rocprof-compute's definitions)", pd.DataFrame(rows.values()), rows=_ALL_ROWS)
 
 
-def metric_list(run: Run) -> list[Section]:
-    """Each metric with its formula, and the terms as they stand for this run's arch."""
-    arch = run.params.get("gpu.arch", "")
+def metric_list(run: Run | None) -> list[Section]:
+    """Each metric with its formula, and the terms as they stand for the run's arch, if there is one."""
+    arch = run.params.get("gpu.arch", "") if run else ""
     formulas, rows = Formulas(arch, counters_of(arch)), []
     for metric in all_metrics().values():
         state = "collectable" if formulas.of(metric.formula) else "not measurable"
-        state = "measured" if metric_key(metric.name) in run.metrics else state
-        rows.append((metric.name, metric.group, metric.unit, metric.formula, metric.peak, state))
+        state = "measured" if run and metric_key(metric.name) in run.metrics else state
+        rows.append(
+            (
+                metric.name,
+                metric.group,
+                metric.unit,
+                metric.formula,
+                metric.peak and str(metric.peak),
+                state if arch else None,
+            )
+        )
     table = pd.DataFrame(rows, columns=["metric", "group", "unit", "formula", "peak", "state"])
-    terms = pd.DataFrame(terms_of(arch), columns=["term", "formula"])
+    terms = pd.DataFrame(terms_of(arch or None), columns=["term", "archs", "formula"])
     note = "Formulas apply to totals over dispatches. Of a term's lines, the first whose counters are at hand is used."
     return [Section("Metrics", table, rows=_ALL_ROWS), Section(f"Terms {arch}".strip(), terms, note, _ALL_ROWS)]
 

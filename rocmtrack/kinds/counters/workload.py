@@ -29,13 +29,16 @@ class Workload:
 
 def read_workload(paths: Sequence[Path], settings: Mapping[str, str], run: Run, channels: bool) -> Workload:
     """The machine's params, the raw files and the findings go to `run`."""
-    found = files.by_role(paths)
-    everything = [file.absolute() for each in found.values() for file in each]
-    workload = Workload(Path(os.path.commonpath([file.parent for file in everything or paths])), found)
+    found = files.by_role([path.absolute() for path in paths])
+    everything = [file for each in found.values() for file in each]
+    workload = Workload(Path(os.path.commonpath([file.parent for file in everything] or paths[:1])), found)
     for path in found.get("collection", []):
         if workload.collection.profiler:
             raise _several(workload, path)
         workload.collection = read_collection(path)
+    if done := workload.collection.done:  # a pass that was cut short counts only when there is no other
+        unfinished = {path for path in workload.root.iterdir() if path.is_dir() and path.name not in done}
+        found["dispatches"] = [path for path in found.get("dispatches", []) if unfinished.isdisjoint(path.parents)]
     systems = [(path, row) for path in found.get("sysinfo", []) for row in hardware.rows_of(path, "sysinfo")]
     for path, row in systems:
         if _purpose(row) != _purpose(systems[0][1]):

@@ -1,0 +1,139 @@
+"""Profiling a workload: a timing pass, then a pass for each set of counters that the hardware can hold."""
+
+import shlex
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Unpack
+
+from rocmtrack import process
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.jobs.collecting import Collector, Request
+from rocmtrack.jobs.recording import Job, RecordOptions
+from rocmtrack.jobs.watching import Watch, workload_name
+from rocmtrack.kinds.counters import ProfileKind, profilers, selection
+from rocmtrack.kinds.counters.collection import COUNTING, TIMING
+from rocmtrack.kinds.counters.names import words_in
+from rocmtrack.kinds.miopen.validation.launching import check_devices, on_devices
+from rocmtrack.machine import probe
+from rocmtrack.machine.launch import Launch
+from rocmtrack.model import Run, counted
+
+Names = str | Sequence[str]
+
+
+def profile(
+    command: process.Command,
+    *,
+    metrics: Names = (),
+    blocks: Names = (),
+    counters: Names = (),
+    kernel: Names = (),
+    dispatch: str | int | None = None,
+    top: int | None = None,
+    timing_only: bool = False,
+    roof_only: bool = False,
+    no_roof: bool = False,
+    device: int | None = None,
+    repeats: int = 1,
+    until_clear: Run | str | Path | None = None,
+    max_repeats: int = 20,
+    output: str | Path | None = None,
+    resume: bool = False,
+    dry_run: bool = False,
+    metric_defs: str | Path | None = None,
+    roofline_by: str | None = None,
+    levels: Names | None = None,
+    **options: Unpack[RecordOptions],
+) -> Run:
+    """Run `command` under the profiler as often as the counters need, and record its kernels.
+
+    The arguments are the options of `rocmtrack profile`. A dry run starts and records nothing: the run that it
+    returns has the command lines as its table `plan`.
+    """
+    for name, count in {"top": top, "repeats": repeats, "max-repeats": max_repeats}.items():
+        if count is not None and count < 1:
+            raise RocmtrackError(f"--{name} must be 1 or more, not {count}.")
+    if roof_only and no_roof:
+        raise RocmtrackError("--roof-only and --no-roof contradict each other. Leave one out.")
+    request = Request(
+        command=process.words(command),
+        metrics=words_in(metrics) + ["roofline"] * roof_only,
+        blocks=words_in(blocks),
+        counters=words_in(counters),
+        kernels=[kernel] if isinstance(kernel, str) else list(kernel),
+        iterations=[] if dispatch is None else selection.ranges(dispatch, "--dispatch"),
+        top=top,
+        timing_only=timing_only,
+    )
+    request.check()
+    devices = [] if device is None else [device]
+    check_devices(devices, process.environment())
+    env = on_devices(devices, process.environment())
+    profiler = profilers.find_profiler(env, required=not dry_run)
+    benchmark = None if no_roof or not request.has_roofline else profilers.find_benchmark(env)
+    if dry_run:
+        arch = options.get("params", {}).get("gpu.arch") or probe.probe(Launch(env)).params().get("gpu.arch")
+        return _dry_run(request, profiler, benchmark, str(arch or ""), repeats, env)
+    if not shutil.which(request.command[0], path=env.get("PATH")):
+        raise RocmtrackError(
+            f"Cannot start {request.command[0]}: there is no such program. Check the command and PATH."
+        )
+    shaping = {"metric_defs": metric_defs, "roofline_by": roofline_by, "levels": levels}
+    base = _checked_inputs(until_clear, **shaping)
+
+    with Job("profile", workload_name(request.command), **options) as job:
+        collector = Collector(job, request, profiler, env, Path(output).absolute() if output else None, resume)
+        with Watch(job, request.command, env) as watch:
+            job.warm_up()
+            collector.collect(watch, repeats, base, max_repeats, benchmark)
+        run = collector.read(**shaping)
+        watch.describe(run, collector.outcome)
+        collector.describe(run)
+        run = job.finish(run)
+        collector.tidy()
+        return run
+
+
+def _checked_inputs(
+    until_clear: Run | str | Path | None, metric_defs: str | Path | None, roofline_by: str | None, levels: Names | None
+) -> Run | None:
+    """What is needed only after the passes is checked before them. Gives the run to compare with."""
+    if roofline_by or levels:
+        from rocmtrack.kinds.counters import roofline
+
+        roofline.chosen_unit(roofline_by), roofline.chosen_levels(levels)
+    if metric_defs and not Path(metric_defs).is_dir():
+        raise RocmtrackError(f"{metric_defs}: no such folder. Point --metric-defs at rocprof-compute's definitions.")
+    if until_clear is None:
+        return None
+    from rocmtrack.jobs.browsing import load
+
+    base = load(until_clear)
+    if base.kind != ProfileKind.name:
+        raise RocmtrackError(f"--until-clear takes a profile, and {base.name} is a {base.kind} run.")
+    return base
+
+
+def _dry_run(
+    request: Request,
+    profiler: profilers.Rocprofv3,
+    benchmark: str | None,
+    arch: str,
+    repeats: int,
+    env: process.Environment,
+) -> Run:
+    import pandas as pd
+
+    steps = [profilers.Step(Path(f"{TIMING}{number}")) for number in range(1, repeats + 1)]
+    kernels = [f"<the {counted(request.top, 'costliest kernel')}>"] if request.top else request.kernels
+    for number, counters in enumerate(request.plan(arch, profiler, env), 1):
+        steps.append(profilers.Step(Path(f"{COUNTING}{number}"), counters, arch, kernels, request.iterations))
+    rows = []
+    for step in steps:
+        launch = profiler.launch(step, request.command, step.folder)
+        inputs = "".join(f"{path}: {line}\n" for path, text in launch.inputs.items() for line in text.splitlines())
+        rows.append((step.folder.name, shlex.join(launch.command), inputs))
+    if benchmark:
+        rows.append(("roofline", shlex.join(profilers.benchmark_command(benchmark, Path("roofline.csv"))), ""))
+    return Run("profile", tables={"plan": pd.DataFrame(rows, columns=["pass", "command", "inputs"])}, name="dry run")
