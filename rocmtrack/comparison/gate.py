@@ -54,11 +54,14 @@ def _decision(comparison: Comparison, limit_pct: float) -> tuple[str, str, int |
     unmeasured = int((~comparison.measured).sum())
     if new.status in ("killed", "partial") and (left := unmeasured + comparison.only_base):
         return "undecided", f"the new run is {new.status} and lacks {counted(left, noun)}. Run it to its end", None
-    unchecked = f" ({unmeasured:,} more had no measured time to check)" if unmeasured else ""
-    if wandering := int(((cases["ratio"] > highest) & (cases["mean_ratio"] <= highest)).sum()):
-        unchecked += f" ({wandering:,} past it by the median of the launches, but not by their mean)"
+    remarks = {
+        "more had no measured time to check": unmeasured,
+        "more matched nothing": comparison.only_base + comparison.only_new,
+        "past it by the median of the launches, but not by their mean": (cases["ratio"] > highest).sum() - len(past),
+    }
+    aside = "".join(f" ({count:,} {remark})" for remark, count in remarks.items() if count)
     checked = counted(comparison.matched - unmeasured, noun)
-    return "passed", f"of {checked}, none is slower by more than {limit}{unchecked}", None
+    return "passed", f"of {checked}, none is slower by more than {limit}{aside}", None
 
 
 def _worst(comparison: Comparison, cases: pd.DataFrame) -> str:

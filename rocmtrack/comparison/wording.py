@@ -10,7 +10,7 @@ from rocmtrack.comparison.sides import gpu_of
 from rocmtrack.kinds import kind_named
 from rocmtrack.model import UNKNOWN, Finding, counted
 
-_SUSPECTS_NAMED = 3
+_SUSPECTS_NAMED = 4
 _LONGEST_NAME = 80
 _MOST_REPEATS = 100
 

@@ -15,8 +15,10 @@ from rocmtrack.model import Finding, Run
 from rocmtrack.report import summary
 from rocmtrack.views import Report, Section
 
-_PIPE_WIDTH = 240
-_LONGEST_CELL = 170
+_PIPE_WIDTH = 2000
+_LONGEST_CELL = 110
+_LONGEST_SENTENCE = 600
+_SENTENCES = ("evidence", "what changed")
 _TONES = {"good": "bold green", "bad": "bold red", "unsure": "bold yellow", "plain": "bold"}
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -42,20 +44,40 @@ def print_section(section: Section, kind: Kind | None = None, rows: int | None =
     if section.title:
         print_line(section.title, "bold")
     if not shown.empty:
-        _console().print(_table(shown))
+        _print_table(shown)
     if hidden:
         print_line(f"... and {hidden:,} more (--rows 0 shows all)", "dim")
     if section.note:
         print_line(section.note, "dim")
 
 
-def _table(rows: pd.DataFrame) -> Table:
+def _print_table(rows: pd.DataFrame) -> None:
+    """A screen is too narrow for a column of sentences, so there each goes under the last line of its row."""
+    console = _console()
+    below = next((name for name in _SENTENCES if name in rows), None) if sys.stdout.isatty() else None
+    details = iter(rows[below] if below else ())
+    lines = []
+    for segments in console.render_lines(_table(rows.drop(columns=below or []), bool(below)), pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        if line or not below:
+            lines.append(line)
+        elif isinstance(detail := next(details, None), str):
+            lines += [Text("  ") + part for part in _text(detail, "cyan").wrap(console, console.width - 2)]
+    console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def _table(rows: pd.DataFrame, spaced: bool) -> Table:
+    """With `spaced`, an empty line follows each row."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim")
     for name, column in rows.items():
         is_number = column.dtype.kind in "iuf"
         table.add_column(_text(str(name)), justify="right" if is_number else "left", no_wrap=is_number, overflow="fold")
+    longest = [_LONGEST_SENTENCE if name in _SENTENCES else _LONGEST_CELL for name in rows]
     for row in rows.itertuples(index=False):
-        table.add_row(*(_text(summary.shortened(summary.cell(value), _LONGEST_CELL)) for value in row))
+        table.add_row(*map(_text, map(summary.shortened, map(summary.cell, row), longest)))
+        if spaced:
+            table.add_row()
     return table
 
 
