@@ -81,6 +81,6 @@ class History:
             if not track.case
             else f"the case became {speed(step.ratio)}"
         )
-        where = f"on {track.machine} with run {step.name} ({step.run_id[:8]}, {step.started:%F})"
+        where = f"on {track.machine} with the run {step.name} ({step.run_id[:8]}, {step.started:%F})"
         why = ", ".join(step.evidence[:3]) or "nothing that was recorded"
-        return f"{counted(len(steps), 'step')} in {scope}; at the latest {what} {where}; what changed: {why}."
+        return f"{counted(len(steps), 'step')} in {scope}; at the latest, {what} {where}; what changed: {why}."

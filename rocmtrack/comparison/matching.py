@@ -5,7 +5,7 @@ import pandas as pd
 
 from rocmtrack.comparison import causes
 from rocmtrack.comparison.differences import peak_ratios
-from rocmtrack.comparison.result import Comparison
+from rocmtrack.comparison.result import Comparison, rate_unit
 from rocmtrack.comparison.sides import Side
 from rocmtrack.comparison.statistics import Rule, judge
 from rocmtrack.kinds.base import Kind
@@ -93,7 +93,14 @@ def _one_call(pairs: pd.DataFrame) -> tuple[pd.Series, str]:
     if rated["base_time_us"].notna().all():
         return pairs["base_time_us"], "us"
     unit = rated["cost_unit"].mode().iloc[0]
-    return pairs["base_cost"].where(pairs["cost_unit"] == unit), unit
+    cost = pairs["base_cost"].where(pairs["cost_unit"] == unit)
+    if not rate_unit(unit) or "base_flop" not in pairs:
+        return cost, unit
+    # One over a rate is a cost for each FLOP. Without the work, the smallest GEMM would seem to lose the most.
+    work = cost * pairs["base_flop"]
+    if rate_unit(unit) == "GFLOP/s":
+        return work / 1000, "us"
+    return 100 * work / (work * pairs["calls"].astype("float64").fillna(1))[rated.index].sum(), "% of the base"
 
 
 def _split(pairs: pd.DataFrame, one_call: pd.Series, calls_compare: bool) -> dict[str, float]:

@@ -11,6 +11,6 @@ _EACH_LOOK = Rule(alpha=0.0075)
 
 def is_clear(base: Run, new: Run) -> bool:
     """Whether no case that both runs measured is left inconclusive. It may be asked after every launch."""
-    kind, sides = aligned_sides([[base], [new]])
-    comparison = compare_sides(*sides, kind, _EACH_LOOK)
+    kind, (base_side, new_side) = aligned_sides([[base], [new]])
+    comparison = compare_sides(base_side, new_side, kind, _EACH_LOOK)
     return not (comparison.measured & (comparison.cases["verdict"] == "inconclusive")).any()

@@ -130,3 +130,8 @@ class Matrix:
 
 def geomean(ratios: pd.Series) -> float | None:
     return float(np.exp(np.log(ratios).mean())) if ratios.notna().any() else None
+
+
+def rate_unit(cost_unit: str) -> str | None:
+    """`GFLOP/s` for a cost in `1/(GFLOP/s)`."""
+    return cost_unit[3:-1] if cost_unit.startswith("1/(") else None

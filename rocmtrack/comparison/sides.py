@@ -9,7 +9,7 @@ import pandas as pd
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds import kind_named
 from rocmtrack.kinds.base import Kind
-from rocmtrack.model import Run
+from rocmtrack.model import Run, Status
 
 COMPARISON_KIND = "compare"
 
@@ -96,6 +96,6 @@ def _pooled(runs: Sequence[Run], cases: pd.DataFrame, samples: pd.DataFrame) -> 
         for name in {name for run in runs for name in run.params}
     }
     metrics = pd.DataFrame([run.metrics for run in runs]).median().to_dict()
-    status = next((run.status for run in runs if run.status != "ok"), "ok")
+    status: Status = next((run.status for run in runs if run.status != "ok"), "ok")
     name = f"{runs[0].name} and {len(runs) - 1} more"
     return replace(runs[0], cases=cases, params=params, metrics=metrics, status=status, name=name)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 
@@ -47,7 +47,7 @@ def history(
     # A run that ended early has a smaller total, which is no gain. Its finished cases are sound.
     whole = runs if case else [run for run in runs if run.status == "ok"]
     points = _case_points(whole, case) if case else list(_total_points(whole))
-    grouped: defaultdict[tuple[Any, ...], list[tuple[Listed, float]]] = defaultdict(list)
+    grouped: defaultdict[tuple[str, str, str, str | None, str], list[tuple[Listed, float]]] = defaultdict(list)
     for run, name, cost, unit in points:
         grouped[run.kind, workload_of(run), _machine(run, by), name, unit].append((run, cost))
     tracks = [Track(*key, *_points_and_steps(found, key[3], least)) for key, found in grouped.items()]

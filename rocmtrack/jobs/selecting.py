@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 from rocmtrack.comparison.sides import COMPARISON_KIND
 from rocmtrack.errors import RocmtrackError, StoreError
@@ -15,7 +16,7 @@ from rocmtrack.tracking import loading
 from rocmtrack.tracking.settings import tracking_uri
 from rocmtrack.tracking.store import store_at
 
-Sources = Source | Iterable[Source]
+Sources: TypeAlias = Source | Iterable["Sources"]
 
 _FILTER = re.compile(r"\s*(params?|tags?|metrics?|attributes?|datasets?)\..*([=<>]|\s(i?like|is|in)\b)", re.IGNORECASE)
 

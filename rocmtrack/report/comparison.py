@@ -9,19 +9,19 @@ import pandas as pd
 
 from rocmtrack.comparison import differences, wording
 from rocmtrack.comparison.matrix import column_names
-from rocmtrack.comparison.result import Comparison, Matrix
+from rocmtrack.comparison.result import Comparison, Matrix, rate_unit
 from rocmtrack.comparison.sides import Side
 from rocmtrack.model import counted
 from rocmtrack.report import summary
+from rocmtrack.report.comparison_charts import charts
 from rocmtrack.report.json_lines import records
 from rocmtrack.report.run_files import REPORT
 from rocmtrack.tracking.ui_links import artifact_link
-from rocmtrack.views import Bars, Chart, Plot, Report, Section, Series
+from rocmtrack.views import Report, Section
 
 _TOP = 10
 _REPRODUCERS = 5
-_CHART_CASES = 15
-_MOST_POINTS = 2000
+_SENTENCES = 5  # of a matrix, one for each of the slowest runs
 
 
 def report(result: Comparison | Matrix) -> Report:
@@ -43,25 +43,27 @@ def report(result: Comparison | Matrix) -> Report:
 def full_report(result: Comparison | Matrix) -> Report:
     """With plots, links to the runs, and the commands that reproduce it."""
     page, pairs = report(result), result.comparisons
-    page.charts = _charts(result)
+    page.charts = charts(result)
     sides = [pairs[0].base, *(pair.new for pair in pairs)]
     for name, side in zip(column_names(pairs), sides, strict=True):
         page.links |= {f"{name} in MLflow": side.run.url} if side.run.url else {}
-    worst = pd.concat([pair.cases.head(_REPRODUCERS) for pair in pairs]).sort_values("lost", ascending=False)
-    rows = (
-        pairs[0]
-        .base.run.cases.merge(worst[worst["lost"] > 0][["case"]].drop_duplicates(), how="right")
-        .head(_REPRODUCERS)
-    )
-    drivers = [pairs[0].kind.case_params(row).get("driver.command") for row in records(rows)]
-    workloads = [side.run.params.get("workload.command") for side in sides]
     sources = [[run.run_id or run.params.get("input.path", "") for run in side.runs] for side in sides]
-    again = shlex.join(["rocmtrack", "compare", *map(",".join, sources)]) if all(map(all, sources)) else None
-    purposes = {"The largest losses, one by one": drivers, "The workload": workloads, "This comparison": [again]}
-    page.commands |= {
-        purpose: [*dict.fromkeys(map(str, filter(None, lines)))] for purpose, lines in purposes.items() if any(lines)
+    commands = {
+        "The largest losses, one by one": _reproducers(pairs),
+        "The workload": [
+            side.run.params["workload.command"] for side in sides if "workload.command" in side.run.params
+        ],
+        "This comparison": [shlex.join(["rocmtrack", "compare", *map(",".join, sources)])] * all(map(all, sources)),
     }
+    page.commands |= {purpose: [*dict.fromkeys(lines)] for purpose, lines in commands.items() if lines}
     return page
+
+
+def _reproducers(pairs: Sequence[Comparison]) -> list[str]:
+    worst = pd.concat([pair.cases.head(_REPRODUCERS) for pair in pairs]).sort_values("lost", ascending=False)
+    names = worst.loc[worst["lost"] > 0, ["case"]].drop_duplicates().head(_REPRODUCERS)
+    params = map(pairs[0].kind.case_params, records(names.merge(pairs[0].base.run.cases)))
+    return [str(each["driver.command"]) for each in params if each.get("driver.command")]
 
 
 def _tone(result: Comparison | Matrix) -> Literal["good", "bad", "unsure"]:
@@ -117,6 +119,8 @@ def _case_sections(comparison: Comparison) -> list[Section]:
     cases = comparison.cases
     units = cases["cost_unit"].unique()
     unit = units[0] if len(units) == 1 else "cost"
+    if rate := rate_unit(unit):
+        cases, unit = cases.assign(base_cost=1 / cases["base_cost"], new_cost=1 / cases["new_cost"]), rate
     names = {"base_cost": f"base {unit}", "new_cost": f"new {unit}", "lost": f"lost {comparison.lost_unit}"}
     names |= {"low": "95% low", "high": "95% high", "peak_ratio": "by peaks"}
     columns = ["case", "ratio", "low", "high", "peak_ratio", "verdict", "base_cost", "new_cost", "calls", "lost"]
@@ -177,22 +181,32 @@ def _matrix_report(matrix: Matrix) -> Report:
     base, *names = column_names(pairs)
     sides = [pairs[0].base, *(pair.new for pair in pairs)]
     overview = [{"run": name, **_overview(pair)} for name, pair in zip(names, pairs, strict=True)]
+    ratios = matrix.ratios.dropna(subset=names, how="all")
     units = ", ".join(pairs[0].base.run.cases["cost_unit"].unique())
     sections = [
         Section("Runs", pd.DataFrame(overview), rows=len(pairs)),
-        Section(f"Ratio to {base}, most time lost first (above 1 is slower)", matrix.ratios.round(3)),
+        Section(f"Ratio to {base}, most time lost first (above 1 is slower)", ratios.round(3)),
+        Section("Confirmed losses", _confirmed_losses(pairs, names), rows=5),
         Section(f"Cost of one call ({units})", matrix.cases),
         _params_section(sides, [base, *names]),
         _load_section(sides, [base, *names]),
     ]
     lines = [f"{name}: {pair.gate.message}" for name, pair in zip(names, pairs, strict=True) if pair.gate]
-    lines += [f"Base: {_described(sides[0])}", *(pair.summary for pair in pairs)]
+    slowest = sorted(pairs, key=lambda pair: -(pair.geomean_ratio or 0))[:_SENTENCES]
+    lines += [f"Base: {_described(sides[0])}", *(pair.summary for pair in slowest)]
     by_code: defaultdict[str, list[str]] = defaultdict(list)
     for name, pair in zip(names, pairs, strict=True):
         for finding in pair.findings:
             by_code[finding.code].append(f"{name}: {finding.message}")
     notes = [first + f" Likewise {counted(len(more), 'more run')}." * bool(more) for first, *more in by_code.values()]
     return Report(f"{len(pairs)} runs against {base}", matrix.summary, lines=lines, notes=notes, sections=sections)
+
+
+def _confirmed_losses(pairs: Sequence[Comparison], names: Sequence[str]) -> pd.DataFrame:
+    losses = [
+        pair.cases[pair.cases["verdict"] == "slower"].assign(run=name) for name, pair in zip(names, pairs, strict=True)
+    ]
+    return pd.concat(losses).sort_values("lost", ascending=False)[["case", "run", "ratio", "lost", "evidence"]]
 
 
 def _overview(pair: Comparison) -> dict[str, Any]:
@@ -204,40 +218,3 @@ def _overview(pair: Comparison) -> dict[str, Any]:
         **{verdict: pair.verdicts[verdict] for verdict in ("slower", "faster", "same", "inconclusive")},
         f"{pair.kind.choice_noun} changed": pair.choice_changed,
     }
-
-
-def _charts(result: Comparison | Matrix) -> dict[str, Chart]:
-    if isinstance(result, Comparison):
-        return {"lost": _lost_chart(result), "ratios": _ratio_chart(result)} if result.geomean_ratio else {}
-    names = column_names(result.comparisons)[1:]
-    ratios = {name: pair.geomean_ratio for name, pair in zip(names, result.comparisons, strict=True)}
-    known = {name: ratio for name, ratio in ratios.items() if ratio}
-    axis = "geometric-mean ratio; above 1 is slower"
-    return {"ratios": Bars("Each run against the base", axis, [*known], {axis: [*known.values()]}, 1)} if known else {}
-
-
-def _lost_chart(comparison: Comparison) -> Bars:
-    cases = comparison.cases.dropna(subset="lost")
-    top = cases.loc[cases["lost"].abs().nlargest(_CHART_CASES).index.sort_values()]
-    parts = {"other": ~top["choice_changed"], f"{comparison.kind.choice_noun} changed": top["choice_changed"]}
-    series = {name: top["lost"].where(chosen, 0).tolist() for name, chosen in parts.items()}
-    series = series if top["choice_changed"].any() else {"lost": top["lost"].tolist()}
-    labels = [comparison.kind.label(case) for case in top["case"]]
-    return Bars("Largest losses and gains", f"lost over all calls, {comparison.lost_unit}", labels, dict(series))
-
-
-def _ratio_chart(comparison: Comparison) -> Plot:
-    """Of very many cases, evenly many from each part of the order of ratios, which keeps both ends."""
-    cases = comparison.cases.dropna(subset="ratio").sort_values("ratio")
-    step = -(-len(cases) // _MOST_POINTS)
-    cases = cases.iloc[sorted({*range(0, len(cases), step), len(cases) - 1})]
-    colors = {"inconclusive": 7, "same": 0, "faster": 2, "slower": 3}
-    series = [
-        Series(verdict, chosen["base_cost"].tolist(), chosen["ratio"].tolist(), color=color)
-        for verdict, color in colors.items()
-        if len(chosen := cases[cases["verdict"] == verdict])
-    ]
-    series.append(Series("no change", [cases["base_cost"].min(), cases["base_cost"].max()], [1, 1], "dashed", 7))
-    title = f"Ratio of each {comparison.kind.case_noun}" + (f" (one in {step} shown)" if step > 1 else "")
-    axis = f"one call in the base, {cases['cost_unit'].iloc[0]}"
-    return Plot(title, axis, "new / base; above 1 is slower", series, log_x=True, log_y=True)

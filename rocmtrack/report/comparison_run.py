@@ -29,6 +29,10 @@ def comparison_run(result: Comparison | Matrix) -> Run:
     run.log_params(_params(result))
     if isinstance(result, Matrix):
         run.tables.update({"costs": result.cases, "ratios": result.ratios, "comparisons": rows})
+    else:
+        details = {section.title.lower().replace(" ", "_"): section.table for section in result.sections}
+        tables = {"appeared": result.appeared, "vanished": result.vanished, **details}
+        run.tables.update({name: table for name, table in tables.items() if len(table)})
     links = " · ".join(markdown.link(*item) for item in report.links.items())
     run.tags = {
         "rocmtrack.base": _ids(pairs[0].base),

@@ -11,6 +11,7 @@ from rocmtrack.comparison.history import History, Track
 from rocmtrack.comparison.wording import speed
 from rocmtrack.kinds import kind_named
 from rocmtrack.report.json_lines import records
+from rocmtrack.report.summary import time_unit
 from rocmtrack.views import Plot, Report, Section, Series
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
@@ -85,7 +86,7 @@ def _sparkline(costs: np.ndarray) -> str:
 
 def _charts(tracks: Sequence[Track]) -> dict[str, Any]:
     together: defaultdict[tuple[str, str, str], list[Track]] = defaultdict(list)
-    for track in tracks:
+    for track in sorted(tracks, key=lambda track: not track.steps):
         together[track.kind, track.workload, track.unit].append(track)
     return {f"history-{number}": _plot(group) for number, group in enumerate([*together.values()][:_MOST_PLOTS], 1)}
 
@@ -93,16 +94,17 @@ def _charts(tracks: Sequence[Track]) -> dict[str, Any]:
 def _plot(tracks: Sequence[Track]) -> Plot:
     """One workload, with a colour for each machine and a line for its levels."""
     first, series, notes = tracks[0], [], []
+    scale, unit = time_unit(first.level) if first.unit == "us" else (1, first.unit)
     for color, track in enumerate(tracks):
-        costs = track.points["cost"].tolist()
+        costs = (track.points["cost"] / scale).tolist()
         series.append(Series(track.machine, range(len(costs)), costs, color=color))
         starts = [0, *(step.index for step in track.steps)]
         levels = [float(np.median(part)) for part in np.split(costs, starts[1:])]
         series.append(Series("", [*starts, len(costs) - 1], [*levels, levels[-1]], "steps", color))
         for step in track.steps:
             text = ": ".join([speed(step.ratio), *step.evidence[:1]])
-            notes.append((float(step.index), (step.before + step.after) / 2, text))
+            notes.append((float(step.index), (step.before + step.after) / 2 / scale, text))
     subject = kind_named(first.kind).label(first.case) if first.case else first.workload
     title = f"{subject} on {first.machine}" if len(tracks) == 1 else subject
-    axis = f"{'one call' if first.case else 'all calls'}, {first.unit}"
+    axis = f"{'one call' if first.case else 'all calls'}, {unit}"
     return Plot(title, "run, oldest first", axis, series, notes=notes[-_MOST_NOTES:])

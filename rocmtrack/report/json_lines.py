@@ -44,6 +44,7 @@ def comparison_object(comparison: "Comparison") -> dict[str, Any]:
         "gate": comparison.gate and vars(comparison.gate),
         "findings": [vars(finding) for finding in comparison.findings],
         "cases": records(comparison.cases),
+        "sections": {section.title: records(section.table) for section in comparison.sections},
         "appeared": records(comparison.appeared[unmatched]),
         "vanished": records(comparison.vanished[unmatched]),
     }

@@ -37,7 +37,7 @@ def page(report: Report, kind: Kind, rows: int | None = None) -> str:
     """The first table is open, and the others are folded."""
     blocks = [f"### {escaped(report.title)}", f"**{prose(report.lead)}**"]
     blocks.append("\n".join(f"- {prose(line)}" for line in [*report.lines, *report.notes]))
-    for number, section in enumerate(section for section in report.sections if len(section.table)):
+    for number, section in enumerate(section for section in report.sections if len(section.table) and section.rows):
         table = _table(section, kind, rows)
         folded = f"<details><summary>{html.escape(' '.join(section.title.split()))}</summary>\n\n{table}\n\n</details>"
         blocks.append(folded if number else f"{escaped(section.title)}:\n\n{table}")

@@ -119,8 +119,11 @@ def _plot(chart: Plot) -> Any:
                 axis.set_major_locator(AutoLocator() if high < 5 * low else LogLocator(subs=(1, 2, 5)))
             axis.set_major_formatter("{x:g}")
             axis.set_minor_locator(NullLocator())
+    axes.autoscale_view()
     for x, y, note in chart.notes:
-        axes.annotate(_short(note), (x, y), (3, 3), textcoords="offset points", fontsize=8)
+        near_edge = axes.transLimits.transform(axes.transScale.transform((x, y)))[0] > 0.7
+        place = {"xytext": (-3, 3), "ha": "right"} if near_edge else {"xytext": (3, 3)}
+        axes.annotate(_short(note), (x, y), textcoords="offset points", fontsize=8, **place)
     axes.set(xlabel=chart.x_axis, ylabel=chart.y_axis)
     axes.grid()
     if labelled:

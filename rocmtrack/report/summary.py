@@ -18,8 +18,13 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
+def time_unit(microseconds: float) -> tuple[float, str]:
+    """The unit that suits this time, after its size in microseconds."""
+    return next((step for step in ((1e6, "s"), (1e3, "ms")) if abs(microseconds) >= step[0]), (1, "us"))
+
+
 def duration(microseconds: float) -> str:
-    scale, unit = next((step for step in ((1e6, "s"), (1e3, "ms")) if abs(microseconds) >= step[0]), (1, "us"))
+    scale, unit = time_unit(microseconds)
     return f"{number(microseconds / scale)} {unit}"
 
 

@@ -146,3 +146,22 @@ def test_two_real_find_dbs(cli, corpus):
     assert {case["verdict"] for case in result["cases"]} == {"inconclusive"}
     assert [command.split()[:2] for command in result["commands"]] == [["rocmtrack", "validate"]] * 2
     assert "fell back to a naive solver" in max(result["cases"], key=lambda case: case["ratio"])["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("rate", "unit", "lost"), [("GFLOP/s", "us", [1000, 1]), ("percent of peak", "% of the base", [99.9, 0.0999])]
+)
+def test_a_rate_loses_time_in_proportion_to_the_work(rate, unit, lost):
+    def side(small, large):
+        sizes = {"small": (1e3, small), "large": (1e9, large)}
+        return make(
+            {
+                name: {"flop": flop, "cost": 1 / speed, "cost_unit": f"1/({rate})"}
+                for name, (flop, speed) in sizes.items()
+            }
+        )
+
+    result = rocmtrack.compare(side(1, 1000), side(0.5, 500))
+
+    assert (list(result.cases["case"]), result.lost_unit) == (["large", "small"], unit)
+    assert list(result.cases["lost"]) == pytest.approx(lost, rel=1e-3)

@@ -33,7 +33,7 @@ def test_a_step_is_found_on_its_machine_and_named(upgrade, cli):
 
     result = cli("history", "night 0", "--html", "history.html")
 
-    assert "`train.py` became 1.50x slower on n1 (gfx942) with run night 3" in result.out.splitlines()[0]
+    assert "`train.py` became 1.50x slower on n1 (gfx942) with the run night 3" in result.out.splitlines()[0]
     assert "1.50x slower: rocm.version 6.3 -&gt; 6.4</text>" in Path("history.html").read_text()
 
 
