@@ -20,7 +20,7 @@ def evidence(pairs: pd.DataFrame, kind: Kind, explanation: Explanation, calls_co
         pd.Series("now fails", pairs.index[after & ~before], "str"),
         pd.Series("no longer fails", pairs.index[before & ~after], "str"),
         pd.Series("fails in both", pairs.index[before & after], "str"),
-        f"{kind.choice_noun} " + changed["base_choice"] + " -> " + changed["new_choice"],
+        f"{kind.choice_noun} " + _changes_of_choice(changed["base_choice"], changed["new_choice"]),
         pairs["case"].map(own).astype("str").dropna() if own else pd.Series([], dtype="str"),
         "calls " + recounted["base_calls"].astype("str") + " -> " + recounted["new_calls"].astype("str"),
     ]
@@ -28,3 +28,17 @@ def evidence(pairs: pd.DataFrame, kind: Kind, explanation: Explanation, calls_co
     for phrase in filter(len, phrases):
         joined += ("; " + phrase).reindex(pairs.index, fill_value="")
     return joined.str.removeprefix("; ").where(joined != "")
+
+
+def _changes_of_choice(base: pd.Series, new: pd.Series) -> pd.Series:
+    changes = base + " -> " + new
+    lists = base.str.contains(", ", regex=False) & new.str.contains(", ", regex=False)
+    changes[lists] = list(map(_without_shared, base[lists].tolist(), new[lists].tolist()))
+    return changes
+
+
+def _without_shared(base: str, new: str) -> str:
+    """Of a choice such as `vgpr 168, lds 4096`, only the items that differ. Template arguments are no such list."""
+    sides = base.split(", "), new.split(", ")
+    shared = set() if "<" in base + new else set(sides[0]) & set(sides[1])
+    return " -> ".join(", ".join(item for item in items if item not in shared) or "none" for items in sides)

@@ -127,11 +127,11 @@ def test_a_kind_adds_evidence_and_overrides_verdicts(monkeypatch):
 
 
 def test_different_families_are_refused_but_own_timings_compare_with_any():
-    capture, profile = make({"a": [1]}, "log", "capture"), make({"a": [1]}, "counters", "profile")
+    capture, trace = make({"a": [1]}, "log", "capture"), make({"a": [1]}, "trace", "att")
 
-    with pytest.raises(rocmtrack.RocmtrackError, match=r"log \(capture\) and counters \(profile\) are different kinds"):
-        rocmtrack.compare(capture, profile)
-    assert rocmtrack.compare(profile, make({"a": [2]})).geomean_ratio == 2
+    with pytest.raises(rocmtrack.RocmtrackError, match=r"log \(capture\) and trace \(att\) are different kinds"):
+        rocmtrack.compare(capture, trace)
+    assert rocmtrack.compare(trace, make({"a": [2]})).geomean_ratio == 2
 
 
 def test_two_real_find_dbs(cli, corpus):
@@ -165,3 +165,13 @@ def test_a_rate_loses_time_in_proportion_to_the_work(rate, unit, lost):
 
     assert (list(result.cases["case"]), result.lost_unit) == (["large", "small"], unit)
     assert list(result.cases["lost"]) == pytest.approx(lost, rel=1e-3)
+
+
+def test_of_a_choice_that_is_a_list_only_what_differs_is_named():
+    base = make({"a": case(1, choice="vgpr 168, lds 4096"), "b": case(1, choice="Tile<64, 8, 2>")})
+    new = make({"a": case(1, choice="vgpr 256, lds 4096, scratch 304"), "b": case(1, choice="Tile<32, 8, 2>")})
+
+    assert column(rocmtrack.compare(base, new), "evidence") == {
+        "a": "choice vgpr 168 -> vgpr 256, scratch 304",
+        "b": "choice Tile<64, 8, 2> -> Tile<32, 8, 2>",
+    }
