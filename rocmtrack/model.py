@@ -118,12 +118,18 @@ def case_table(rows: Iterable[Mapping[str, Any]] | pd.DataFrame) -> pd.DataFrame
     import pandas as pd
 
     given = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
-    own_columns = [column for column in given if column not in CASE_COLUMNS]
-    cases = given.reindex(columns=[*CASE_COLUMNS, *own_columns]).astype(CASE_COLUMNS)
-    cases = cases.fillna({"basis": "unknown", "status": "ok", "cost_unit": "us"})
-    real_time = cases["time_us"].where(cases["basis"] != "estimated")
-    cases["total_us"] = cases["total_us"].fillna(real_time * cases["calls"].astype("float64"))
-    cases["cost"] = cases["cost"].fillna(real_time.where((cases["cost_unit"] == "us") & (real_time > 0)))
+    given = given.reset_index(drop=True)
+    # Column by column: converting a whole frame rebuilds each of a kind's many own columns too.
+    core = {
+        name: given[name].astype(dtype) if name in given else pd.Series(index=given.index, dtype=dtype)
+        for name, dtype in CASE_COLUMNS.items()
+    }
+    for name, default in {"basis": "unknown", "status": "ok", "cost_unit": "us"}.items():
+        core[name] = core[name].fillna(default)
+    real_time = core["time_us"].where(core["basis"] != "estimated")
+    core["total_us"] = core["total_us"].fillna(real_time * core["calls"].astype("float64"))
+    core["cost"] = core["cost"].fillna(real_time.where((core["cost_unit"] == "us") & (real_time > 0)))
+    cases = pd.concat([pd.DataFrame(core), given.drop(columns=list(core), errors="ignore")], axis="columns")
     order = ["total_us", "cost", "calls"]
     return cases.sort_values(order, ascending=False, kind="stable", ignore_index=True)
 
