@@ -23,12 +23,12 @@ def read_plan(source: Run | str | Path | None, commands: Sequence[str]) -> tuple
     if (source is None) == (not commands):
         raise RocmtrackError("Name one thing to validate: a command list, a log, a run, or --cmd 'conv -n 8 ...'.")
     if source is None:
-        plan = read_lists({"--cmd": text.plain("\n".join(commands)).split("\n")})
+        plan = read_lists({"--cmd": text.plain("\n".join([*commands, ""]))})
         return plan, " ; ".join(case.name for case in plan.cases[:3])
     if source == "-":
-        return read_lists({"stdin": text.plain(sys.stdin.read()).split("\n")}), "stdin"
+        return read_lists({"stdin": text.plain(sys.stdin.read())}), "stdin"
     if not isinstance(source, Run) and _is_list(path := Path(source)):
-        plan = read_lists({path.name: text.lines(path)})
+        plan = read_lists({path.name: text.read_text(path)})
         plan.params["input.path"] = str(path.absolute())
         return plan, path.name
     from rocmtrack.jobs.browsing import load

@@ -1,5 +1,6 @@
 """What MIOpenDriver prints. Its exit status says little: it is 0 after a failed verification and an unknown flag."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from rocmtrack.kinds.miopen.command import CommandError
 from rocmtrack.kinds.miopen.log import banner_facts
 from rocmtrack.kinds.miopen.log_lines import NUMBER
 from rocmtrack.kinds.miopen.problem import BACKWARD_DATA, BACKWARD_WEIGHTS, FORWARD, Problem
-from rocmtrack.kinds.miopen.validation.lines import CommandLine, named_command
+from rocmtrack.kinds.miopen.validation.lines import DRIVER_SAYS, CommandLine, named_command
 from rocmtrack.kinds.miopen.validation.plan import Case, Plan
 from rocmtrack.kinds.miopen.validation.result import OK, UNVERIFIED, Result
 
@@ -24,16 +25,22 @@ _VERDICT_NAMES = {
 _VERDICTS = {
     direction: re.compile(rf"({name}) (Verifies|FAILED|Failed).*") for direction, name in _VERDICT_NAMES.items()
 }
-_TIME = re.compile(rf"GPU (?:Fused )?Kernel (Min |Avg )?Time ([^\n:]{{0,60}}?) ?Elapsed: ({NUMBER}) ms")
+_TIME = re.compile(r"GPU (?:Fused )?Kernel (Min |Avg )?Time ([^\n:]{0,60}?) ?Elapsed: (\d{1,9}(?:\.\d+)?(?:e-\d+)?) ms")
 _RNN_HEADING = re.compile(r"((?:Forward|Backward) \w* ?RNN) time results:\nGPU Kernel Time")
 _SOLVER = re.compile(r"MIOpen ([A-Za-z ]{7,16}) Conv\. Algorithm: -?\d+, Solution: \d+/(?!UNKNOWN)(\S+)")
 _FIGURE = rf"{NUMBER}|-?nan|-?inf"
-_FIGURES = re.compile(rf"(?:\((?:err=)?|: |error = )({_FIGURE})(?: [<>] ({_FIGURE}))?(?=[),]| ,|\s*$)")
+_FIGURES = re.compile(
+    rf"(?:(?P<opened>\()(?:err=)?|: |error = )(?P<error>{_FIGURE})(?: [<>] (?P<tolerance>{_FIGURE}))?"
+    r"(?(opened)[),]|(?: ,|\s*$))"
+)
 _OPERATION_PASSED = re.compile(r"^.*(?:[Vv]erifies (?:OK )?on|verification passed).*", re.MULTILINE)
 _OPERATION_FAILED = re.compile(r"^(?!.*MIOpen\().*(?:FAILED|Failed|too large).*", re.MULTILINE)
-_FAULT = re.compile(
-    r"(?:Memory access fault|HSA_STATUS_ERROR|GPU Hang|HW Exception|Segmentation fault|Aborted|terminate called"
-    r"|\b\w{1,40}\(\) FAILED, rc|(?:Input Flag|Long Name): \S+ Not Found|FAILED: Invalid Base|Incorrect BaseArg"
+_CRASH = re.compile(
+    r"(?:Memory access fault|HSA_STATUS_ERROR|GPU Hang|HW Exception|Segmentation fault|terminate called).*"
+)
+# These explain a missing result. Beside a result they mean nothing: Find goes on after a candidate fails to compile.
+_REFUSAL = re.compile(
+    r"(?:\b\w{1,40}\(\) FAILED, rc|(?:Input Flag|Long Name): \S+ Not Found|FAILED: Invalid Base|Incorrect BaseArg"
     r"|Invalid group number|Int8 Backward Convolution is not supported|^Error: ).*",
     re.MULTILINE,
 )
@@ -51,19 +58,19 @@ def read_launch(cases: Sequence[Case], output: str, ending: str = "") -> list[Re
     facts = banner_facts(output) if "MIOpen Driver: " in output else {}
     for result in results:
         result.output, result.facts = output, facts
-    faults = [match[0].strip() for match in _FAULT.finditer(output)]
-    if all(result.time_us or result.status == OK for result in results):  # said of int8 even when nobody asked
-        faults = [fault for fault in faults if not fault.startswith("Int8")]
-    if faults or ending:
-        cause = _LIBRARY_ERROR.search(output)
-        reason = "; ".join(filter(None, [ending, *faults[:1], cause and cause[0]]))
-        # A fault is laid on the directions that have no verdict. If all have one, none of them is to be trusted.
-        for result in [result for result in results if result.status == UNVERIFIED] or results:
+    crash, refusal = _CRASH.search(output), _REFUSAL.search(output)
+    if not (ending or crash or refusal):
+        return results
+    said = [match[0].strip() for match in (crash or refusal, _LIBRARY_ERROR.search(output)) if match]
+    reason = "; ".join(filter(None, [ending, *said]))
+    # A crash is laid on the directions that have no verdict. If all have one, none of them is to be trusted.
+    all_judged = all(result.status != UNVERIFIED for result in results)
+    for case, result in zip(cases, results, strict=True):
+        phase = "Forward" if getattr(case.work, "direction", FORWARD) == FORWARD else "Backward"
+        unjudged = result.status == UNVERIFIED
+        crashed = (ending or crash) and (unjudged or all_judged)
+        if crashed or (unjudged and not result.time_us) or f"Run{phase}GPU() FAILED" in output:
             result.fail(reason)
-        for result, case in zip(results, cases, strict=True):
-            phase = "Forward" if getattr(case.work, "direction", None) == FORWARD else "Backward"
-            if result.status == OK and f"Run{phase}GPU() FAILED" in output:  # the driver verifies all the same
-                result.fail(reason)
     return results
 
 
@@ -103,9 +110,12 @@ def _times(output: str) -> dict[str, float]:
 
 
 def _judge(result: Result, line: str, passed: bool) -> None:
-    if (figures := _FIGURES.search(line)) and not float(figures[1]) < (result.error or 0):
-        result.error, result.tolerance = float(figures[1]), float(figures[2]) if figures[2] else None
-    if not passed:
+    if (figures := _FIGURES.search(line)) and not float(figures["error"]) < (result.error or 0):
+        result.error, result.tolerance = (
+            float(figures["error"]),
+            float(figures["tolerance"]) if figures["tolerance"] else None,
+        )
+    if not passed or not math.isfinite(result.error or 0):
         result.fail(line.strip())
     elif result.status == UNVERIFIED:
         result.status = OK
@@ -144,9 +154,9 @@ def _launches(path: Path) -> Iterator[tuple[int, CommandLine, str]]:
     start: tuple[int, CommandLine] | None = None
     output: list[str] = []
     for number, line in enumerate(text.lines(path), 1):
-        found = named_command(line) if "MIOpenDriver" in line else None
+        found = named_command(line) if "MIOpenDriver" in line and not line.endswith("\\") else None
         if found:
-            is_echo = start and not any(said.strip() and "MIOpen(" not in said for said in output[1:])
+            is_echo = start and not any(map(DRIVER_SAYS.search, output))
             if start and not (is_echo and (start[1].before or start[1].arguments.split() == found.arguments.split())):
                 yield *start, "\n".join(output) + "\n"
             start, output = (number, found), []

@@ -40,7 +40,7 @@ class ValidateKind(MiopenKind):
         elif outputs:
             plan, results = read_saved_output(outputs)
         else:
-            plan, results = read_lists({str(path): text.lines(path) for path in paths}), []
+            plan, results = read_lists({str(path): text.read_text(path) for path in paths}), []
         run = validation_run(plan, results, settings)
         for number, path in enumerate(kept := journals or outputs or paths, 1):
             run.files[path.name if len(kept) == 1 else f"{number}-{path.name}"] = path

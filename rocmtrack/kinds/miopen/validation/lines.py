@@ -8,11 +8,13 @@ from rocmtrack.kinds.miopen.problem import Problem
 
 JOURNAL_START = '{"rocmtrack_validation": '
 
-_PROGRAM = re.compile(r"""MIOpenDriver(?:\.exe)?["']?:?\s+(?=["']?[A-Za-z]\w*["']?(?:\s+\W|\W*$))""", re.IGNORECASE)
-# A list may leave out the program, keep it in a variable, or hold a convolution's flags alone.
-_WITHOUT_PROGRAM = re.compile(
-    r"""["']?(?:[$%]\S+\s+)?(?=(?:conv|bnorm|pool|activ|softmax|lrn|rnn|reduce|layernorm|groupnorm)\w*\s+-)"""
+_OPERATION = r"(?:conv|bnorm|pool|activ|softmax|lrn|rnn|reduce|layernorm|groupnorm)(?:b?fp\d+|int8)*\b"
+# An operation that we do not know needs a flag after it, or a title such as "MIOpenDriver commands" would be one.
+_PROGRAM = re.compile(
+    rf"""(?i:MIOpenDriver(?:\.exe)?)["']?:?\s+(?=["']?(?:{_OPERATION}|[A-Za-z]\w*["']?\s+["']?-\S))"""
 )
+# A list may leave out the program, keep it in a variable, or hold a convolution's flags alone.
+_WITHOUT_PROGRAM = re.compile(rf"""["'`]?(?:["']?[$%]\S+\s+)?(?={_OPERATION}\s+-\S)""")
 _FLAGS_ALONE = re.compile(r"(?:(?:-[A-Za-z]|--[a-z_]+)\s+\d+\s+)+-")
 _LOGGED = re.compile(r"Command \[(\w*)\] \S*$|\b(miopen[A-Z]\w+): \S*$")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//|::|REM\s)")
@@ -20,7 +22,7 @@ _SHELL_OPERATOR = re.compile(r";|\||&&|\s(?:[12&]?>|<|&(?:\s|$))")
 _QUOTES = str.maketrans("", "", "\"'`")
 _ESCAPED_FLAG = re.compile(r"(?<=\s)\\?-\\")
 _INFO_LINE = re.compile(r"MIOpen\((?:HIP|OpenCL)\)[^\n:]{0,40}(?::\d\d:[^\n:]{0,12})?: (?:Info|Trace|miopenStatus_t)")
-_DRIVER_SAYS = re.compile(
+DRIVER_SAYS = re.compile(
     r"PRNG seed: |GPU Kernel (?:Min |Avg )?Time | Verifies (?:OK )?on |Convolution[A-Za-z ]{0,9} (?:FAILED|Failed): "
     r"|Memory access fault by GPU|\(\) FAILED, rc = |(?:Input Flag|Long Name): \S+ Not Found|Invalid Base Input"
 )
@@ -85,7 +87,7 @@ def format_of(head: str) -> Literal["journal", "output", "list"] | None:
     lines = [line for line in map(without_comment, head.split("\n", 2000)[:2000]) if line]
     commands = [found for line in lines if (found := listed_command(line[:2000]))]
     typed = [found for found in commands if found.logged_by is None]
-    if _DRIVER_SAYS.search("\n".join(lines)):
+    if DRIVER_SAYS.search("\n".join(lines)):
         return "output" if len(typed) == len(commands) and "MIOpen" in head else None
     if not typed and "MIOpen(" in head:
         return None

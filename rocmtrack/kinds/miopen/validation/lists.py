@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from rocmtrack.kinds.miopen.command import CommandError
@@ -14,6 +14,7 @@ _CONTINUED = re.compile(r"(?:\\|\s[\^`])$")  # sh, cmd and PowerShell
 _UNIQ_COUNT = re.compile(r" +(\d{1,12}) ")
 _ASSIGNMENT = re.compile(r"(?:^|\s)[A-Z_][A-Z0-9_]*=")
 _LIKE_A_COMMAND = re.compile(r"(?i:MIOpenDriver)(?:\.exe)?(?:\s+\S*\s*-|\s*$)|(?:^|\s)--?[A-Za-z_]+\s+\d+\s+-")
+_WRITTEN_FLAGS = 13  # a convolution's sizes, all spelt out
 _REMARKS = {
     "other_lines": "No driver command is on {}, which went unused.",
     "shell_ignored": "Only the driver's arguments were taken from {}. Variables, pipes and redirections were not: "
@@ -23,13 +24,16 @@ _REMARKS = {
 _command_of = lru_cache(maxsize=1 << 12)(CommandLine.command)
 
 
-def read_lists(lists: Mapping[str, Iterable[str]]) -> Plan:
-    """`lists` has each list's lines by its name. A command that is listed again counts as another call."""
+def read_lists(lists: Mapping[str, str]) -> Plan:
+    """`lists` has each list's text by its name. A command that is listed again counts as another call."""
     plan, remarks = Plan(), defaultdict[str, list[str]](list)
-    for name, lines in lists.items():
+    for name, text in lists.items():
+        lines = text.split("\n")
         for number, line in _statements(lines):
             place = f"line {number}" + f" of {name}" * (len(lists) > 1)
             try:
+                if number == len(lines) and _is_cut_short(lines):
+                    raise CommandError("it looks cut short. If it is whole, end it with a line break")
                 for code in _add_line(plan, line):
                     remarks[code].append(place)
             except CommandError as error:
@@ -57,6 +61,13 @@ def _statements(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
             parts = []
     if parts:
         yield first, " ".join(parts)
+
+
+def _is_cut_short(lines: Sequence[str]) -> bool:
+    """The driver has a default for every flag, so only a machine-written line before it can give a cut one away."""
+    commands = [found for line in lines[-2:] if (found := listed_command(without_comment(line)))]
+    flags = [[flag for flag in found.arguments.split()[1::2] if flag != "-t"] for found in commands]
+    return len(flags) == 2 and len(flags[0]) >= _WRITTEN_FLAGS and flags[0][:-1][: len(flags[1])] == flags[1]
 
 
 def _add_line(plan: Plan, line: str) -> set[str]:

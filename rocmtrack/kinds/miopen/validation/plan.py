@@ -27,6 +27,7 @@ class Case:
     calls: int = 0
     command: int = 0  # the directions that one command asked for share a launch of the driver
     find_time_us: float | None = None  # what the capture's Find reported
+    known_us: float | None = None  # what the run that it comes from spent on it
 
 
 @dataclass
@@ -85,7 +86,7 @@ def _among(given: Sequence[str], synonyms: dict[str, str], known: Iterable[str],
 
 
 def _expected_cost(case: Case) -> tuple[float, int, int]:
-    return case.calls * (case.find_time_us or 0), case.calls * getattr(case.work, "flop", 0), case.calls
+    return case.known_us or 0, case.calls * getattr(case.work, "flop", 0), case.calls
 
 
 def plan_of_run(run: Run) -> Plan:
@@ -94,8 +95,8 @@ def plan_of_run(run: Run) -> Plan:
         raise RocmtrackError(f"{run.name} is a {run.kind} run, which holds no MIOpen problems. Name a capture run.")
     plan, skipped = Plan(), Counter[str]()
     find_time = "time_us" if run.kind == "capture" else "find_time_us"
-    cases = run.cases.reindex(columns=["case", "op", "options", "calls", find_time])
-    for name, op, options, calls, time_us in cases.astype(object).where(cases.notna(), None).to_numpy().tolist():
+    cases = run.cases.reindex(columns=["case", "op", "options", "calls", find_time, "cost"])
+    for name, op, options, calls, time_us, cost in cases.astype(object).where(cases.notna(), None).to_numpy().tolist():
         if name.startswith(UNKNOWN) or op == "gemm":
             skipped["of rocBLAS or hipBLASLt GEMMs" if op == "gemm" else "whose problem the log does not name"] += 1
             continue
@@ -105,7 +106,7 @@ def plan_of_run(run: Run) -> Plan:
             skipped["that MIOpenDriver has no command for"] += 1
             continue
         for case in plan.add(command, 1 if calls is None else int(calls)):
-            case.find_time_us = time_us
+            case.find_time_us, case.known_us = time_us, cost and cost * case.calls
     plan.name_variants()
     if skipped:
         counts = " and ".join(f"{counted(count, 'case')} {what}" for what, count in skipped.items())
