@@ -61,7 +61,7 @@ def validate(
     plan.select(_several(dtype), _several(direction), top)
     _require_cases(plan, source)
     gpus, env = _device_numbers(devices), process.environment()
-    launching.check_devices(gpus, env)
+    environments = launching.environments_of(gpus, env)
     engine = _engine(driver, replay, python, cpu, keep_output)
     engine.timeout, engine.verify, engine.iterations = timeout, verify, iterations
     engine.prepare(plan)
@@ -77,9 +77,6 @@ def validate(
         earlier = unfinished.resume(plan) if resume else []
         journal = Journal([job.folder / JOURNAL, unfinished.path], plan)
         journal.add(earlier)
-        environments = {
-            str(gpu) if gpus else None: launching.on_devices([gpu][: len(gpus)], env) for gpu in gpus or [0]
-        }
 
         def launch(numbers: range) -> None:
             total = sum(len(launching.pending(runnable, journal.results, number)) for number in numbers)

@@ -10,12 +10,14 @@ from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
 from rocmtrack.jobs.reading import kind_of
 from rocmtrack.jobs.recording import WORKLOAD_TAG
-from rocmtrack.kinds.miopen.validation.lines import format_of
+from rocmtrack.kinds.miopen.validation.lines import format_of, without_comment
 from rocmtrack.kinds.miopen.validation.lists import read_lists
 from rocmtrack.kinds.miopen.validation.plan import Plan, plan_of_run
 from rocmtrack.machine.software import find_tool, rocm_root
 from rocmtrack.model import Run
 from rocmtrack.process import Environment
+
+_WHOLE_HEAD = 100_000  # a shorter head is the whole file
 
 
 def read_plan(source: Run | str | Path | None, commands: Sequence[str]) -> tuple[Plan, str]:
@@ -26,7 +28,7 @@ def read_plan(source: Run | str | Path | None, commands: Sequence[str]) -> tuple
         plan = read_lists({"--cmd": text.plain("\n".join([*commands, ""]))})
         return plan, " ; ".join(case.name for case in plan.cases[:3])
     if source == "-":
-        return read_lists({"stdin": text.plain(sys.stdin.read())}), "stdin"
+        return read_lists({"stdin": text.plain(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))}), "stdin"
     if not isinstance(source, Run) and _is_list(path := Path(source)):
         plan = read_lists({path.name: text.read_text(path)})
         plan.params["input.path"] = str(path.absolute())
@@ -43,6 +45,8 @@ def _is_list(path: Path) -> bool:
         return False
     if found := format_of(head := text.head(path)):
         return found == "list"
+    if len(head) < _WHOLE_HEAD and all("MIOpenDriver" in line for line in head.split("\n") if without_comment(line)):
+        return True  # picked from a log by hand, so its comments and line numbers matter
     return "\0" not in head and not _is_known(path)
 
 

@@ -141,9 +141,9 @@ def test_a_broken_line_is_named_and_the_rest_read(line, why):
 def test_a_last_line_that_is_cut_short_is_not_run_with_defaults():
     whole = f"MIOpenDriver {CASE} -t 1\n"
 
-    assert [place for place, _ in read(whole + whole[:30]).broken] == ["line 2"]
+    assert [place for place, _ in read(whole + whole[:32]).broken] == ["line 2"]
     assert calls(whole + whole[:-6]) == {CASE: 2}
-    assert len(calls(f"{whole}{whole[:30]}\n")) == 4
+    assert len(calls(f"{whole}{whole[:32]}\n")) == 4
 
 
 def test_repeats_and_uniq_counts_are_calls_and_a_find_is_not():

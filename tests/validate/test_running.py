@@ -156,6 +156,14 @@ def test_a_raw_log_gives_its_calls(double, listed):
     assert run.cases[["calls", "total_us"]].to_numpy().tolist() == [[4, 1200]]
 
 
+def test_lines_picked_from_a_log_keep_their_comments_and_numbers(double, listed):
+    line = "MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver conv -n {} -F 1 -t 1"
+
+    run = rocmtrack.validate(listed("# " + line.format(1), line.format(2), line.format("x")), repeats=1, offline=True)
+
+    assert (statuses(run), run.tables["broken_lines"]["line"].tolist()) == ({("2", "1"): "ok"}, ["line 3"])
+
+
 def test_until_clear_stops_at_its_cap(double, monkeypatch):
     monkeypatch.setattr("rocmtrack.comparison.repeating.is_clear", lambda base, new: False)
 

@@ -28,7 +28,13 @@ def on_devices(devices: Sequence[int], env: Environment) -> Environment:
     return {**env, **dict.fromkeys(_VISIBILITY, names)}
 
 
-def check_devices(devices: Sequence[int], env: Environment) -> None:
+def environments_of(devices: Sequence[int], env: Environment) -> dict[str | None, Environment]:
+    """One for each GPU, by its name."""
+    _check_devices(devices, env)
+    return {str(device): on_devices([device], env) for device in devices} if devices else {None: env}
+
+
+def _check_devices(devices: Sequence[int], env: Environment) -> None:
     """Times from different models would make one meaningless total."""
     if not devices or not (gpus := visible(all_gpus(env), env)):
         return
@@ -54,7 +60,7 @@ def launch_list(
     journal: Journal,
     advance: Callable[[float], None],
 ) -> None:
-    """`environments` has one for each GPU, by its name. Each GPU takes the next command when it is free."""
+    """Each GPU takes the next command when it is free."""
     commands: defaultdict[int, list[Case]] = defaultdict(list)
     for number, case in enumerate(cases):
         commands[case.command if engine.joins_directions else number].append(case)

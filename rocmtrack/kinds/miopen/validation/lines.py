@@ -18,7 +18,7 @@ _WITHOUT_PROGRAM = re.compile(rf"""["'`]?(?:["']?[$%]\S+\s+)?(?={_OPERATION}\s+-
 _FLAGS_ALONE = re.compile(r"(?:(?:-[A-Za-z]|--[a-z_]+)\s+\d+\s+)+-")
 _LOGGED = re.compile(r"Command \[(\w*)\] \S*$|\b(miopen[A-Z]\w+): \S*$")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//|::|REM\s)")
-_SHELL_OPERATOR = re.compile(r";|\||&&|\s(?:[12&]?>|<|&(?:\s|$))")
+SHELL_OPERATOR = re.compile(r";|\||&&|\s(?:[12&]?>|<|&(?:\s|$))")
 _QUOTES = str.maketrans("", "", "\"'`")
 _ESCAPED_FLAG = re.compile(r"(?<=\s)\\?-\\")
 _INFO_LINE = re.compile(r"MIOpen\((?:HIP|OpenCL)\)[^\n:]{0,40}(?::\d\d:[^\n:]{0,12})?: (?:Info|Trace|miopenStatus_t)")
@@ -72,7 +72,7 @@ def listed_command(line: str) -> CommandLine | None:
 
 
 def _cut(before: str, rest: str) -> CommandLine:
-    operator = _SHELL_OPERATOR.search(rest)
+    operator = SHELL_OPERATOR.search(rest)
     end = operator.start() if operator else len(rest)
     arguments = _ESCAPED_FLAG.sub("-", rest[:end].translate(_QUOTES)).rstrip(", \t")
     return CommandLine(before, arguments, rest[end:])

@@ -6,7 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from rocmtrack.kinds.miopen.command import CommandError
-from rocmtrack.kinds.miopen.validation.lines import CommandLine, listed_command, named_command, without_comment
+from rocmtrack.kinds.miopen.validation.lines import (
+    SHELL_OPERATOR,
+    CommandLine,
+    listed_command,
+    named_command,
+    without_comment,
+)
 from rocmtrack.kinds.miopen.validation.plan import Plan
 from rocmtrack.model import Finding, counted
 
@@ -70,19 +76,16 @@ def _is_cut_short(lines: Sequence[str]) -> bool:
     return len(flags) == 2 and len(flags[0]) >= _WRITTEN_FLAGS and flags[0][:-1][: len(flags[1])] == flags[1]
 
 
-def _add_line(plan: Plan, line: str) -> set[str]:
+def _add_line(plan: Plan, line: str) -> list[str]:
     """Returns the codes of the remarks that the line earns."""
     found = listed_command(line)
     if not found:
         if _LIKE_A_COMMAND.search(line) and not _ASSIGNMENT.match(line.removeprefix("export")):
             raise CommandError(f"it names no operation such as conv or convfp16: {line.strip()[:60]!r}")
-        return {"other_lines"}
-    remarks = {"flags_only"} if found.flags_alone else set()
-    while found:
-        count = _UNIQ_COUNT.match(found.before)
-        is_call = "Find" not in (found.logged_by or "")
-        plan.add(_command_of(found._replace(after="")), (int(count[1]) if count else 1) * is_call)
-        if found.after.strip("; ") or _ASSIGNMENT.search(found.before):
-            remarks.add("shell_ignored")
-        found = named_command(found.after)
-    return remarks
+        return ["other_lines"]
+    for listed in (found, *filter(None, map(named_command, SHELL_OPERATOR.split(found.after)))):
+        count = _UNIQ_COUNT.match(listed.before)
+        is_call = "Find" not in (listed.logged_by or "")
+        plan.add(_command_of(listed._replace(after="")), (int(count[1]) if count else 1) * is_call)
+    has_shell = found.after.strip("; ") or _ASSIGNMENT.search(found.before)
+    return ["flags_only"] * found.flags_alone + ["shell_ignored"] * bool(has_shell)

@@ -94,6 +94,7 @@ def plan_of_run(run: Run) -> Plan:
     if run.kind not in ("capture", "validate"):
         raise RocmtrackError(f"{run.name} is a {run.kind} run, which holds no MIOpen problems. Name a capture run.")
     plan, skipped = Plan(), Counter[str]()
+    plan.findings += [finding for finding in run.findings if finding.code in ("skipped_lines", "broken_lines")]
     find_time = "time_us" if run.kind == "capture" else "find_time_us"
     cases = run.cases.reindex(columns=["case", "op", "options", "calls", find_time, "cost"])
     for name, op, options, calls, time_us, cost in cases.astype(object).where(cases.notna(), None).to_numpy().tolist():

@@ -1,8 +1,7 @@
 """From a plan and its results to the run, whether they come from a live validation or from saved output."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from statistics import fmean, median
+from statistics import fmean, median, mode
 from typing import Any
 
 import pandas as pd
@@ -24,6 +23,7 @@ _OWN_COLUMNS = {
     "options": "str",
     "reason": "str",
 }
+_ROW_COLUMNS = ["case", "choice", "calls", "time_us", "basis", "status", *_OWN_COLUMNS]
 _SAMPLE_COLUMNS = {"case": "str", "launch": "Int64", "cost": "float64", "choice": "str", "device": "str"}
 
 
@@ -31,7 +31,7 @@ def validation_run(plan: Plan, results: Sequence[Result], settings: Mapping[str,
     by_case: dict[str, list[Result]] = {case.name: [] for case in plan.cases}
     for result in results:
         by_case[result.case].append(result)
-    rows = pd.DataFrame([_row(case, by_case[case.name]) for case in plan.cases], columns=_row_columns())
+    rows = pd.DataFrame([_row(case, by_case[case.name]) for case in plan.cases], columns=_ROW_COLUMNS)
     cases = case_table(rows.astype(_OWN_COLUMNS).join(work_columns([c.work for c in plan.cases]).drop(columns="case")))
     cases = cases.sort_values("status", key=lambda status: status == NOT_RUN, kind="stable", ignore_index=True)
     cases["gflops"] = cases["flop"] / cases["time_us"] / 1000
@@ -45,23 +45,15 @@ def validation_run(plan: Plan, results: Sequence[Result], settings: Mapping[str,
     return run
 
 
-def _row_columns() -> list[str]:
-    return ["case", "choice", "calls", "time_us", "basis", "status", *_OWN_COLUMNS]
-
-
 def _row(case: Case, results: Sequence[Result]) -> dict[str, Any]:
     row: dict[str, Any] = {"case": case.name, "calls": case.calls, "status": NOT_RUN}
     row |= {"find_time_us": case.find_time_us, "options": " ".join(option_words(case.options)) or None}
     if results:
         # One failed launch fails the case, and one verified launch passes it.
         verdict = min(results, key=lambda result: ((FAILED, OK, UNVERIFIED).index(result.status), not result.reason))
-        solvers = Counter(result.solver for result in results if result.solver)
-        row |= {
-            "status": verdict.status,
-            "reason": verdict.reason,
-            "choice": max(solvers, key=solvers.get, default=None),
-        }  # type: ignore[arg-type]
-        row |= {"error": verdict.error, "tolerance": verdict.tolerance}
+        row |= {name: getattr(verdict, name) for name in ("status", "reason", "error", "tolerance")}
+    if solvers := [result.solver for result in results if result.solver]:
+        row["choice"] = mode(solvers)
     if times := [result.time_us for result in results if result.time_us]:
         time_us, moved_bytes = median(times), getattr(case.work, "moved_bytes", None)
         row |= {"time_us": time_us, "basis": "measured", "gbs": moved_bytes and moved_bytes / time_us / 1000}
