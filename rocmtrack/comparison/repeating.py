@@ -5,8 +5,8 @@ from rocmtrack.comparison.sides import aligned_sides
 from rocmtrack.comparison.statistics import Rule
 from rocmtrack.model import Run
 
-# Each look is another chance of a false alarm. Pocock's level for twenty looks keeps their sum near 5%.
-_EACH_LOOK = Rule(alpha=0.0075)
+# Each look is another chance of a false alarm. Stopping early takes strong evidence, so they add few.
+_EACH_LOOK = Rule(alpha=0.005)
 
 
 def is_clear(base: Run, new: Run) -> bool:

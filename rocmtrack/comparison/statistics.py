@@ -75,16 +75,23 @@ def _tested(change: pd.Series, base: pd.DataFrame, new: pd.DataFrame, rule: Rule
 
 
 def _welch(base: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """The difference's standard error and degrees of freedom. A lone launch borrows the other side's noise."""
-    shares = [
-        side["variance"].fillna(other["variance"]).clip(lower=_LEAST_VARIANCE) / side["samples"]
+    """The difference's standard error and degrees of freedom.
+
+    A few launches can agree by luck, so the side with fewer is taken to be at least as noisy as the other.
+    """
+    borrows = [
+        (side["samples"] < other["samples"]) & ~(side["variance"] > other["variance"])
         for side, other in ((base, new), (new, base))
+    ]
+    shares = [
+        side["variance"].mask(borrowing, other["variance"]).clip(lower=_LEAST_VARIANCE) / side["samples"]
+        for side, other, borrowing in zip((base, new), (new, base), borrows, strict=True)
     ]
     variance = shares[0] + shares[1]
     # Welch's own degrees of freedom (1947). Satterthwaite's, the usual ones, run low with few launches and miss more.
     freedom = variance**2 / (shares[0] ** 2 / (base["samples"] + 1) + shares[1] ** 2 / (new["samples"] + 1)) - 2
     pooled = base["samples"] + new["samples"] - 2
-    return np.sqrt(variance), freedom.where((base["samples"] > 1) & (new["samples"] > 1) & (freedom < pooled), pooled)
+    return np.sqrt(variance), np.minimum(freedom, pooled).mask(borrows[0] | borrows[1], pooled)
 
 
 def _benjamini_hochberg(p_values: np.ndarray, alpha: float) -> float:

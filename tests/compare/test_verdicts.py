@@ -168,3 +168,9 @@ def test_any_two_sides_compare_and_keep_the_rules(base, new):
     assert "unknown 1" not in set(result.cases["case"])
     assert "nan" not in markdown.page(comparison.full_report(result), result.kind).replace("unknown", "")
     assert result.exit_status or pd.notna(result.geomean_ratio)
+
+
+def test_two_launches_that_agree_by_luck_do_not_outweigh_a_noisy_baseline():
+    result = rocmtrack.compare(make({"a": times(100, NOISY * 4)}), make({"a": [110, 110.1]}))
+
+    assert column(result, "verdict") == {"a": "inconclusive"}
