@@ -51,7 +51,8 @@ def compare_sides(base: Side, new: Side, kind: Kind, rule: Rule) -> Comparison:
         pairs["repeats_needed"] = pairs["repeats_needed"].where(pairs["verdict"] == "inconclusive")
     pairs["evidence"] = causes.evidence(pairs, kind, explanation, base.run.kind == new.run.kind)
     dtypes = pairs.get("new_dtype", pd.Series("valu", pairs.index))
-    pairs["peak_ratio"] = peak_ratios(base.run.params, new.run.params, dtypes)
+    # Peaks bear on a time, and not on cycles or on a share of the peak.
+    pairs["peak_ratio"] = peak_ratios(base.run.params, new.run.params, dtypes) if unit == "us" else np.nan
     cases = pairs[list(_COLUMNS)]
     return Comparison(base, new, kind, rule, cases, vanished, appeared, total_ratio, lost, unit, explanation.sections)
 

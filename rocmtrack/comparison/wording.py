@@ -65,7 +65,7 @@ def _overall(comparison: Comparison) -> str:
     if not decided and not verdicts["same"]:
         tally = "unconfirmed"
     relation = f"as fast as {base}" if speed(ratio) == "1.00x" else f"{speed(ratio)} than {base}"
-    peaks = f", where their peaks would make it {speed(comparison.peak_ratio)}" if comparison.peak_ratio else ""
+    peaks = f", where peak FLOP/s alone would make it {speed(comparison.peak_ratio)}" if comparison.peak_ratio else ""
     return f"{new} {'is' if decided else 'looks'} {relation} {scope} ({tally}){peaks}"
 
 
@@ -180,5 +180,6 @@ def findings(comparison: Comparison) -> Iterator[Finding]:
     if {run.run_id for run in comparison.base.runs} & {run.run_id for run in comparison.new.runs} - {None}:
         yield Finding("same_run", "The same run is on both sides, so they agree more than two runs would.")
     gpus = gpu_of(comparison.base.run.params), gpu_of(comparison.new.run.params)
-    if all(gpus) and gpus[0] != gpus[1] and comparison.geomean_ratio and not comparison.peak_ratio:
+    timed_apart = comparison.geomean_ratio and comparison.lost_unit == "us" and all(gpus) and gpus[0] != gpus[1]
+    if timed_apart and not comparison.peak_ratio:
         yield Finding("no_peaks", f"The GPUs differ ({gpus[0]}, {gpus[1]}), and a peak to set them against is unknown.")
