@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.tensile import units
 from rocmtrack.kinds.tensile.columns import match_columns
 from rocmtrack.kinds.tensile.gemm import Size, size_name
@@ -17,7 +18,12 @@ _OUTPUTS = {"remade": "tensile/remade_logic.yaml", "updated": "tensile/updated_l
 
 
 def audit(run: Run, tree: Tree, baseline: Logic | None) -> None:
-    outputs = {word: read_logic(tree.files[name]) for word, name in _OUTPUTS.items() if name in tree.files}
+    outputs = {}
+    for word in (word for word, name in _OUTPUTS.items() if name in tree.files):
+        try:
+            outputs[word] = read_logic(tree.files[_OUTPUTS[word]])
+        except RocmtrackError as error:
+            run.find("output_unreadable", f"{_whose([word])} is not fit to ship. {error}")
     if tree.benchmarked:
         _find_invalid(run, tree.benchmarked)
         if "updated" in outputs and tree.results:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from rocmtrack.inputs.text import text_blocks
 from rocmtrack.kinds.tensile.blas_arguments import gemm_of
-from rocmtrack.kinds.tensile.gemm import GemmType, Size
+from rocmtrack.kinds.tensile.gemm import GemmType, Size, parse_case
 from rocmtrack.kinds.tensile.sizes import size_file
 from rocmtrack.model import Excerpt, Run, case_table, counted
 
@@ -114,3 +114,20 @@ def _add_cases(run: Run, counts: Counter[Call]) -> None:
     for gemm, sizes in by_type.items():
         run.files[f"sizes/{re.sub(r'[ /*]', '_', str(gemm))}.yaml"] = size_file(gemm, sizes).encode()
     run.log_metrics({"cases/gemm": len(rows), "calls/gemm": added["calls"].sum()})
+
+
+def called_sizes(run: Run, gemm: GemmType, is_batched: bool) -> dict[Size, int]:
+    """The run's sizes of one problem type, with their calls: 0 where they were not counted."""
+    sizes: dict[Size, int] = {}
+    types: Counter[GemmType] = Counter()
+    counts = run.cases.reindex(columns=["calls", *LEADING]).fillna(0).astype("int64").to_numpy().tolist()
+    for parsed, (calls, *leading) in zip(map(parse_case, run.cases["case"]), counts, strict=True):
+        if parsed and min(parsed[1]) > 0:
+            types[parsed[0]] += 1
+            if parsed[0] == gemm and (is_batched or parsed[1][2] == 1):
+                sizes[gemm.with_leading((*parsed[1], *leading))] = calls
+    if not sizes:
+        held = ", ".join(f"{other} ({counted(count, 'size')})" for other, count in types.most_common(8))
+        way_out = f"It has {held}: take a logic file of one of these" if held else "Capture a workload that makes some"
+        raise RocmtrackError(f"{run.name or 'The run'} has no GEMM of the logic file's type, {gemm}. {way_out}.")
+    return sizes

@@ -24,12 +24,7 @@ class Columns:
 def match_columns(logic: Logic, benchmarked: Benchmarked | None, names: Sequence[str]) -> Columns:
     tiles = [tile_of(solution) for solution in logic.solutions]
     if benchmarked is None:
-        if len(names) != len(tiles) or any(tile_in_name(n) not in (None, t) for n, t in zip(names, tiles, strict=True)):
-            raise RocmtrackError(
-                f"{logic.path}: its solutions are not the CSV's columns, and there is no benchmark.yaml to tell which "
-                "were left out. Put it beside the CSV, or retune."
-            )
-        return Columns(list(range(len(tiles))), {position: position for position in range(len(tiles))})
+        return _match_by_names(logic, names)
     if benchmarked.type != logic.type:
         raise _not_retuned(logic, f"it is for gemm {logic.type}, and the results are for gemm {benchmarked.type}")
     own = [logic.kernel(position).parameters for position in range(len(tiles))]
@@ -49,13 +44,29 @@ def match_columns(logic: Logic, benchmarked: Benchmarked | None, names: Sequence
             raise _not_retuned(logic, f"it lacks solution {column} of benchmark.yaml")
         columns.solutions.append(free[0])
         columns.of_solution[free[0]] = column
-    first_column = {logic.kernel(position).choice: column for column, position in enumerate(columns.solutions)}
     duplicates = {position: column for column, positions in enumerate(equal) for position in positions}
-    duplicates |= {
-        p: first_column[choice] for p in range(len(own)) if (choice := logic.kernel(p).choice) in first_column
-    }
-    columns.of_solution = duplicates | columns.of_solution
+    columns.of_solution = duplicates | _by_choice(logic, columns.solutions) | columns.of_solution
     return columns
+
+
+def _match_by_names(logic: Logic, names: Sequence[str]) -> Columns:
+    """A retune that was stopped has not written benchmark.yaml. Its columns are all solutions, or all but duplicates."""
+    everything = list(range(len(logic.solutions)))
+    originals = sorted({logic.kernel(position).choice: position for position in reversed(everything)}.values())
+    for positions in (everything, originals):
+        tiles = [tile_of(logic.solutions[position]) for position in positions]
+        if len(tiles) == len(names) and all(tile_in_name(n) in (None, t) for n, t in zip(names, tiles, strict=True)):
+            return Columns(positions, _by_choice(logic, positions) | {p: column for column, p in enumerate(positions)})
+    raise RocmtrackError(
+        f"{logic.path}: its solutions are not the CSV's columns, and there is no benchmark.yaml to tell which were "
+        "left out. Put it beside the CSV, or retune."
+    )
+
+
+def _by_choice(logic: Logic, timed: Sequence[int]) -> dict[int, int]:
+    columns = {logic.kernel(position).choice: column for column, position in enumerate(timed)}
+    choices = (logic.kernel(position).choice for position in range(len(logic.solutions)))
+    return {position: columns[choice] for position, choice in enumerate(choices) if choice in columns}
 
 
 def _equal_solutions(own: Sequence[Parameters], timed: Sequence[Parameters]) -> list[list[int]]:

@@ -9,7 +9,7 @@ import pandas as pd
 from rocmtrack.kinds.tensile.gemm import parse_case
 from rocmtrack.kinds.tensile.kernels import Parameters, describe_differences, differences, stored_parameters
 from rocmtrack.kinds.tensile.logic_run import in_file
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
 from rocmtrack.views import Explanation, Section
 
 _NAMED_PARAMETERS = 4
@@ -70,7 +70,7 @@ def _with_files_named(runs: Sequence[Run]) -> list[Run]:
 
 
 def explain(base: Run, new: Run, pairs: pd.DataFrame) -> Explanation:
-    explanation = Explanation()
+    explanation = Explanation(sections=[section for section in [_changed_values(pairs)] if len(section.table)])
     changed = pairs[pairs["choice_changed"]]
     old_parameters, new_parameters = (_parameters(run) if len(changed) else {} for run in (base, new))
     describe = cache(lambda a, b: describe_differences(old_parameters.get(a, {}), new_parameters.get(b, {})))
@@ -87,17 +87,12 @@ def explain(base: Run, new: Run, pairs: pd.DataFrame) -> Explanation:
     stored = pairs[(pairs["base_basis"] == "cached") & (pairs["new_basis"] == "cached") & ~pairs["choice_changed"]]
     stored = stored[stored["case"].map(parse_case).notna() & (stored["base_cost_unit"] == stored["new_cost_unit"])]
     explanation.verdicts = dict.fromkeys(stored["case"][stored["base_cost"] == stored["new_cost"]], "same")
-    explanation.sections += _unit_note(pairs)
     return explanation
 
 
-def _unit_note(pairs: pd.DataFrame) -> list[Section]:
-    valued = pairs[pairs["base_cost"].notna() & pairs["new_cost"].notna()]
-    apart = valued[valued["base_cost_unit"] != valued["new_cost_unit"]]
-    if apart.empty:
-        return []
-    before, after = (
-        apart[f"{side}_cost_unit"].iloc[0].removeprefix("1/(").removesuffix(")") for side in ("base", "new")
-    )
-    note = f"No ratio is given for {counted(len(apart), 'size')}: one side is in {before}, and the other in {after}."
-    return [Section("Units differ", pd.DataFrame(), note)]
+def _changed_values(pairs: pd.DataFrame) -> Section:
+    """In the files' own terms, where higher is better."""
+    table = pairs.reindex(columns=["case", "base_value", "new_value", "new_unit", "choice_changed"])
+    table = table[pairs["ratio"].notna() & table["new_value"].notna() & (table["base_value"] != table["new_value"])]
+    table = table.rename(columns={"new_unit": "unit", "choice_changed": "kernel_changed"})
+    return Section("Stored values that changed", table)

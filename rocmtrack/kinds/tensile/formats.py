@@ -36,7 +36,7 @@ def format_of(path: Path, head: str) -> str | None:
     for block in text.text_blocks(path):
         if "MIOpen" in block and _MIOPEN_LINE.search(block):
             return None
-        if not found or (len(block) and block in head):
+        if not found:
             lowered = block.lower()
             found |= {name for name, (hint, pattern) in _LINES.items() if hint in lowered and re.search(pattern, block)}
     return next((name for name in _LINES if name in found), None)

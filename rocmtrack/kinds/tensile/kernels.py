@@ -66,11 +66,16 @@ def parameters_of(solution: Mapping[str, Any]) -> Parameters:
     idle = tuple(number for number, (switch, off, _) in enumerate(_SWITCHES) if stated.get(switch) == off)
     keys = _effective_keys(tuple(stated), idle)
     parameters = {key: value for key in keys if (value := stated[key]) != -1 or not _CHOSEN_BY_TENSILE.match(key)}
+    mapping = parameters.get("WorkGroupMapping")
+    is_unsigned = stated.get("KernelLanguage") != "Assembly" or stated.get("WorkGroupMappingType") == "Z"
+    if isinstance(mapping, int) and (mapping == -1 or is_unsigned):
+        parameters["WorkGroupMapping"] = abs(mapping)
     with contextlib.suppress(KeyError, IndexError, TypeError, ZeroDivisionError):
-        if stated["KernelLanguage"] != "Assembly" or stated.get("WorkGroupMappingType") == "Z":
-            parameters["WorkGroupMapping"] = abs(stated["WorkGroupMapping"])
-        elif stated["StoreRemapVectorWidth"] or stated["MIWaveTile"][0] % stated["VectorWidth"]:
-            parameters |= {"VectorWidth": 1} if "VectorWidth" in parameters else {}
+        wave_tile = stated.get("MIWaveTile") or stated["ThreadTile"]
+        if stated["MatrixInstruction"] and (
+            stated["StoreRemapVectorWidth"] or wave_tile[0] % parameters["VectorWidth"]
+        ):
+            parameters["VectorWidth"] = 1
     return parameters
 
 

@@ -72,7 +72,7 @@ def _rows(logic: Logic, label: str) -> Iterator[dict[str, Any]]:
         (size, solution, value), unit = logic.entries[row], logic.units[row]
         columns = {"choice": logic.kernel(solution).choice, "solution": solution, "file": label}
         if unit:
-            exact_unit = f"percent of {logic.arch}'s peak" if unit == units.PERCENT else unit
+            exact_unit = f"% of {logic.arch} peak" if unit == units.PERCENT else unit
             columns |= {"basis": "cached", "value": value, "unit": unit, **cost_columns(value, exact_unit)}
             columns |= {"gflops": value if unit == units.GFLOPS else None}
         yield gemm_columns(logic.type, size) | columns

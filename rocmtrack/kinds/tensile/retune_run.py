@@ -42,6 +42,7 @@ class Request:
     margin: float = DEFAULT_MARGIN
     sizes: Sequence[Size] = ()
     calls: Mapping[Size, int] = field(default_factory=dict)  # by M, N, batch and K
+    calls_source: str = ""  # the run that the sizes were taken from
 
 
 def checked_margin(margin: float | None) -> float:

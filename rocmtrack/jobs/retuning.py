@@ -1,0 +1,151 @@
+"""Retuning a logic file with the user's TensileRetuneLibrary."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Unpack
+
+from rocmtrack import process
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.inputs import text
+from rocmtrack.jobs import browsing
+from rocmtrack.jobs.recording import Job, RecordOptions
+from rocmtrack.jobs.watching import Watch
+from rocmtrack.kinds.tensile import program, tree
+from rocmtrack.kinds.tensile.call_log import called_sizes
+from rocmtrack.kinds.tensile.formats import format_of
+from rocmtrack.kinds.tensile.logic import Logic, read_logic
+from rocmtrack.kinds.tensile.retune_run import Request, checked_margin, retune_run
+from rocmtrack.kinds.tensile.sizes import read_sizes, size_file
+from rocmtrack.model import Finding, Run
+
+
+def retune(
+    logic: str | Path,
+    output: str | Path,
+    sizes: str | Path | Run | None = None,
+    *,
+    update_method: str = "remake",
+    skip_replacement_kernels: bool = False,
+    margin: float | None = None,
+    warmups: int = program.DEFAULT_WARMUPS,
+    launches: int = program.DEFAULT_LAUNCHES,
+    tensile: str | Path | None = None,
+    tensile_args: str | Sequence[str] = (),
+    **options: Unpack[RecordOptions],
+) -> Run:
+    """Time the solutions of `logic` again, audit what Tensile made of it, and write `output`/updated_logic.yaml.
+
+    `sizes` is a SizeFile, or a run or log with GEMM calls, which then weight the gain; by default the file's own sizes.
+    An old winner stays unless it lost by more than `margin` percent. `tensile_args` go to Tensile as they are.
+    """
+    env, folder = process.environment(), Path(output).absolute()
+    request = Request(_retunable(Path(logic), folder), checked_margin(margin))
+    extra = process.words(tensile_args) if tensile_args else []
+    flags = program.options(update_method, skip_replacement_kernels, warmups, launches, extra)
+    listing = _ask_for_sizes(request, sizes, skip_replacement_kernels)
+    executable = program.find_program(tensile, env)
+    folder.mkdir(parents=True, exist_ok=True)
+    with Job("retune", request.logic.path.stem, **options) as job:
+        inputs = [_as_plain_file(request.logic.path, request.logic.text, job.folder)]
+        if listing:
+            given = Path(sizes) if isinstance(sizes, str | Path) and not request.calls_source else None
+            inputs.append(_as_plain_file(given, listing, job.folder / "sizes"))
+        command = [executable, inputs[0], str(folder), *inputs[1:], *flags]
+        earlier, log = tree.stamps(folder), folder / "retune.log"
+        log.write_bytes(b"")
+        with Watch(job, command, env) as watch:
+            job.warm_up()
+            outcome = process.run_workload(command, env | {"PYTHONUNBUFFERED": "1"}, transcript=log)
+        gpus = watch.machine.gpus[program.device_in(flags) :]
+        gpu = {name: str(value) for name, value in (gpus[0].params() if gpus else {}).items() if value is not None}
+        run = _read(folder, request, earlier, gpu | job.settings)
+        program.add_log(run, log, outcome)
+        watch.describe(run)
+        _check_gpu(run, request.logic, gpu)
+        shown = [
+            program.PROGRAM,
+            str(logic),
+            str(output),
+            *[request.calls_source or str(sizes)] * bool(listing),
+            *flags,
+        ]
+        method = "remake" if skip_replacement_kernels else update_method
+        run.log_params({**gpu, "workload.command": shlex.join(shown), "retune.method": method})
+        run.log_params({"retune.sizes_from": request.calls_source, "retune.updated_logic": folder / tree.UPDATED_LOGIC})
+        run.files |= {"sizes.yaml": listing.encode()} if listing else {}
+        _write_updated(run, folder / tree.UPDATED_LOGIC)
+        return job.finish(run)
+
+
+def _retunable(path: Path, folder: Path) -> Logic:
+    logic = read_logic(path)
+    if not logic.is_list:
+        raise RocmtrackError(f"{path}: is in mapping form, and Tensile retunes only the list form. Convert it first.")
+    if not logic.solutions:
+        raise RocmtrackError(f"{path}: has no solutions, and a retune makes no new ones. Tune it with Tensile first.")
+    written = (folder / path.resolve().name, folder / tree.UPDATED_LOGIC, *folder.glob(f"{tree.REMADE_FOLDER}/*"))
+    if any(file.exists() and file.samefile(path) for file in written):
+        raise RocmtrackError(f"{path}: lies where a retune into {folder} would overwrite it. Name another OUTPUT.")
+    return logic
+
+
+def _ask_for_sizes(request: Request, source: str | Path | Run | None, skips_some: bool) -> str | None:
+    """Fill in the request's sizes, and give the text of the SizeFile if there is to be one."""
+    logic = request.logic
+    if source is None or source == "":
+        if not logic.entries:
+            raise RocmtrackError(f"{logic.path}: has no sizes of its own. Give a SizeFile or a capture as SIZES.")
+        request.sizes = [] if skips_some else list(logic.leading_rows)
+        return None
+    if isinstance(source, str | Path) and (path := Path(source)).is_file() and _is_size_file(path):
+        request.sizes = read_sizes(path, logic.is_batched)
+        return text.read_text(path)
+    if isinstance(source, str) and source.endswith((".yaml", ".yml")):
+        source = Path(source)  # a missing file is no run's name
+    run = browsing.load(source)
+    calls = called_sizes(run, logic.type, logic.is_batched)
+    request.sizes, request.calls = list(calls), {size[:4]: count for size, count in calls.items() if count}
+    request.calls_source = run.run_id or run.name or "a run"
+    return size_file(logic.type, calls, logic.is_batched)
+
+
+def _is_size_file(path: Path) -> bool:
+    """A YAML file that is nothing else is taken for one, so that its fault is reported as a SizeFile's."""
+    found = format_of(path, text.head(path))
+    return found == "sizes" or (found is None and path.suffix in (".yaml", ".yml"))
+
+
+def _as_plain_file(path: Path | None, content: str, scratch: Path) -> str:
+    """Tensile reads only plain UTF-8, so it gets a copy of a file that was saved in another way."""
+    if path is None or path.read_bytes() != content.encode():
+        scratch.mkdir(exist_ok=True)
+        path = scratch / (path.name.removesuffix(".gz") if path else "sizes.yaml")
+        path.write_bytes(content.encode())
+    return str(path.absolute())
+
+
+def _read(folder: Path, request: Request, earlier: tree.Stamps, settings: dict[str, str]) -> Run:
+    """Hours of a GPU's time still make a run when the files that they left cannot be read."""
+    try:
+        return retune_run(tree.read_tree(folder, request.logic.path, earlier), request, settings)
+    except RocmtrackError as error:
+        return retune_run(tree.Tree({}, faults=[Finding("results_unreadable", str(error))]), request, settings)
+
+
+def _check_gpu(run: Run, logic: Logic, gpu: dict[str, str]) -> None:
+    meant = logic.params()
+    if any(meant[name] and gpu.get(name, str(meant[name])) != str(meant[name]) for name in ("gpu.arch", "gpu.cus")):
+        run.find(
+            "other_gpu",
+            f"The file is for {logic.arch}{f' with {logic.cus} CUs' * bool(logic.cus)}, and was timed on "
+            f"{gpu.get('gpu.arch')} with {gpu.get('gpu.cus')} CUs. Choose the GPU with `-d N` before you ship this.",
+        )
+
+
+def _write_updated(run: Run, path: Path) -> None:
+    try:
+        path.write_bytes(run.files[tree.UPDATED_LOGIC])  # type: ignore[arg-type]
+    except OSError as error:
+        del run.params["retune.updated_logic"]
+        run.find("not_written", f"{path} could not be written: {error.strerror}. Take it from the run's artifacts.")
