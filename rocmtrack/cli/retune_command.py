@@ -54,6 +54,6 @@ def command(
         **{name: value for name, value in given.items() if value is not None},
         **recording,
     )
-    if run.metrics.get("sizes/timed") and (updated := run.params.get("retune.updated_logic")):
+    if updated := run.params.get("retune.updated_logic"):
         say(f"The updated logic is {updated}")
     return run

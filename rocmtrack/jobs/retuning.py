@@ -72,7 +72,7 @@ def retune(
         ]
         method = "remake" if skip_replacement_kernels else update_method
         run.log_params({**gpu, "workload.command": shlex.join(shown), "retune.method": method})
-        run.log_params({"retune.sizes_from": request.calls_source, "retune.updated_logic": folder / tree.UPDATED_LOGIC})
+        run.log_params({"retune.sizes_from": request.calls_source})
         run.files |= {"sizes.yaml": listing.encode()} if listing else {}
         _write_updated(run, folder / tree.UPDATED_LOGIC)
         return job.finish(run)
@@ -145,7 +145,8 @@ def _check_gpu(run: Run, logic: Logic, gpu: dict[str, str]) -> None:
 
 def _write_updated(run: Run, path: Path) -> None:
     try:
-        path.write_bytes(run.files[tree.UPDATED_LOGIC])  # type: ignore[arg-type]
+        if isinstance(content := run.files.get(tree.UPDATED_LOGIC), bytes):
+            path.write_bytes(content)
+            run.log_params({"retune.updated_logic": path})
     except OSError as error:
-        del run.params["retune.updated_logic"]
         run.find("not_written", f"{path} could not be written: {error.strerror}. Take it from the run's artifacts.")

@@ -5,15 +5,29 @@ from pathlib import Path
 import yaml
 
 PROBLEM = {
-    "OperationType": "GEMM", "Batched": True, "TransposeA": False, "TransposeB": True,
-    "DataType": 4, "DestDataType": 4, "ComputeDataType": 0, "HighPrecisionAccumulate": True,
+    "OperationType": "GEMM",
+    "Batched": True,
+    "TransposeA": False,
+    "TransposeB": True,
+    "DataType": 4,
+    "DestDataType": 4,
+    "ComputeDataType": 0,
+    "HighPrecisionAccumulate": True,
 }
 
 
 def solution(tile, **more):
     return {
-        "KernelLanguage": "Assembly", "MacroTile0": tile, "MacroTile1": 64, "DepthU": 16, "GlobalSplitU": 1,
-        "WorkGroup": [16, 16, 1], "WorkGroupMapping": 8, "StaggerU": 32, "StaggerUStride": 256, **more,
+        "KernelLanguage": "Assembly",
+        "MacroTile0": tile,
+        "MacroTile1": 64,
+        "DepthU": 16,
+        "GlobalSplitU": 1,
+        "WorkGroup": [16, 16, 1],
+        "WorkGroupMapping": 8,
+        "StaggerU": 32,
+        "StaggerUStride": 256,
+        **more,
     }
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs.text import text_blocks
 from rocmtrack.kinds.tensile.blas_arguments import gemm_of
 from rocmtrack.kinds.tensile.gemm import GemmType, Size, parse_case

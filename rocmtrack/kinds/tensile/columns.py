@@ -50,7 +50,7 @@ def match_columns(logic: Logic, benchmarked: Benchmarked | None, names: Sequence
 
 
 def _match_by_names(logic: Logic, names: Sequence[str]) -> Columns:
-    """A retune that was stopped has not written benchmark.yaml. Its columns are all solutions, or all but duplicates."""
+    """A retune that was stopped has no benchmark.yaml. Its columns are all solutions, or all but duplicates."""
     everything = list(range(len(logic.solutions)))
     originals = sorted({logic.kernel(position).choice: position for position in reversed(everything)}.values())
     for positions in (everything, originals):

@@ -87,9 +87,11 @@ def add_log(run: Run, log: Path, outcome: Outcome) -> None:
     if wrong_answers:
         run.find(
             "wrong_answers",
-            f"A kernel gave a wrong answer in {counted(wrong_answers, 'trial')}, and wins none of them. Look for FAILED "
-            f"in {log}: it may serve other sizes too.",
+            f"A kernel gave a wrong answer in {counted(wrong_answers, 'trial')}, and wins none of them. Look for "
+            f"FAILED in {log}: it may serve other sizes too.",
         )
+    if outcome.interrupted or (outcome.returncode and "tensile/ClientParameters.ini" not in run.files):
+        run.findings = [finding for finding in run.findings if finding.code not in ("client_died", "stale_csv")]
     if outcome.interrupted:
         run.status = "killed"
         run.find("tensile_killed", f"{PROGRAM} was stopped. The run holds what was timed until then.")

@@ -70,7 +70,9 @@ def retune_run(tree: Tree, request: Request, settings: Mapping[str, str]) -> Run
     run = gemm_run(rows, kernels, **_COLUMN_TYPES)
     run.cases = run.cases.sort_values(["total_us", "speedup"], ascending=False, kind="stable", ignore_index=True)
     run.log_params({**logic.params(), "logic.name": logic.path.name, "retune.margin_pct": f"{request.margin:g}"})
-    run.files |= {"input_logic.yaml": logic.path, UPDATED_LOGIC: rewritten(logic, entries)}
+    run.files["input_logic.yaml"] = logic.path
+    if decisions:
+        run.files[UPDATED_LOGIC] = rewritten(logic, entries)
     _add_tree(run, tree, asked, logic)
     _add_gains(run, shown, request.calls)
     run.log_metrics({"logic/unused_solutions": len(logic.solutions) - len({entry.solution for entry in entries})})

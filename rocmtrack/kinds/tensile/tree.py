@@ -138,7 +138,7 @@ def _check(tree: Tree) -> None:
     if asked - timed or not timed or (not tree.benchmarked and "tensile/ClientParameters.ini" in tree.files):
         share = f"{done:,} of {counted(len(asked), 'size')}" if tree.benchmarked else counted(done, "size")
         message = (
-            f"The client stopped after {share}, which Tensile treats as a warning. The other sizes keep their old "
-            "entries in updated_logic.yaml. Find the client's error in the log and retune."
+            f"The client stopped after {share}, which Tensile treats as a warning. Do not ship its file, which "
+            "lacks the others. Find the client's error in the log and retune."
         )
         tree.faults.append(Finding("client_died", message))
