@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import time
 from pathlib import Path
 
 import pytest
@@ -32,7 +31,8 @@ SAME_GEMM = {
     "hipblaslt-bench": "[0]:transA,transB,batch_count,m,n,k,a_type,b_type,d_type,compute_type,hipblaslt-Gflops,us\n"
     "    N,T,1,512,512,512,f16_r,f16_r,f16_r,f32_r,26843.5,10\n",
     "tunableop": "GemmAndBiasTunableOp_Half_NT,nt_512_512_512_ld_512_512_512,Gemm_Rocblas_21,0.02\n",
-    "client": "run,problem-progress,solution-progress,operation,problem-sizes,solution,validation,time-us,gflops,empty\n"
+    "client": "run,problem-progress,solution-progress,operation,problem-sizes,solution,validation,time-us,"
+    "gflops,empty\n"
     '0,0/0,0/0,Contraction_l,"(512,512,1,512)",Cijk_Ailk_Bjlk_HHS_BH_MT32x64x16_SN,PASSED,10,26843.5,\n',
 }
 
@@ -108,7 +108,7 @@ def test_real_results_of_tensile(tensile):
 
 
 def test_launches_of_a_benchmark_are_samples():
-    launches = (SAME_GEMM["rocblas-bench"].replace(", 10\n", f", {us}\n") for us in (9, 12, 10))
+    launches = (SAME_GEMM["rocblas-bench"].replace("26843.5, 10", f"{268435 / us:g}, {us}") for us in (9, 12, 10))
 
     run = loaded("".join(f"Query device success: there are 1 devices\n{launch}" for launch in launches))
 
@@ -138,19 +138,16 @@ def test_a_log_with_miopen_lines_is_left_to_capture():
     assert not kind_named("retune").recognises(log, log.read_text()[:1000])
 
 
-def test_a_process_that_starts_later_does_not_wipe_an_earlier_ones_counts(tmp_path):
-    log = Path(logging_variables(tmp_path, {})["ROCBLAS_LOG_PROFILE_PATH"])
-    for _ in range(2):
-        descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND)  # as rocBLAS opens it
-        while log.exists():
-            time.sleep(0.01)
-        os.write(descriptor, SAME_GEMM["rocblas profile"].encode())
-        os.close(descriptor)
+def test_each_process_logs_to_a_file_of_its_own(tmp_path):
+    variables = logging_variables(tmp_path, {})
+    for process in ("11", "12"):
+        Path(variables["HIPBLASLT_LOG_FILE"].replace("%i", process)).write_text(SAME_GEMM["hipblaslt profile"])
     run = Run("capture")
 
     add_gemm_calls(run, logs_in(tmp_path))
 
-    assert run.cases["calls"].tolist() == [14]
+    assert run.cases["calls"].tolist() == [40]
+    assert logging_variables(None, {}) == {"ROCBLAS_LAYER": "4"}
 
 
 def test_a_users_own_logging_is_kept_and_followed(tmp_path):
@@ -161,9 +158,9 @@ def test_a_users_own_logging_is_kept_and_followed(tmp_path):
     variables = logging_variables(tmp_path, own)
     Path("mine-2.log").write_text(SAME_GEMM["hipblaslt command"])
 
-    assert variables == {"ROCBLAS_LAYER": "5", "ROCBLAS_LOG_PROFILE_PATH": str(tmp_path / "rocblas.log")}
+    assert variables == {"ROCBLAS_LAYER": "5"}
     assert logs_in(tmp_path) == [tmp_path / "mine-2.log"]
-    assert logging_variables(tmp_path, {"ROCBLAS_LAYER": "6", "HIPBLASLT_LOG_LEVEL": "2"}) == {}
+    assert logging_variables(tmp_path, {"ROCBLAS_LAYER": "6", "HIPBLASLT_LOG_LEVEL": "2"}) == {"ROCBLAS_LAYER": "6"}
 
 
 @given(

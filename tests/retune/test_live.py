@@ -36,8 +36,13 @@ def test_a_retune_is_logged_with_its_settings_gains_and_files(cli, double, logic
     stored = store.get_run(result.json["run_id"]).data
     assert (stored.metrics["speedup/best"], stored.metrics["speedup/worst"]) == pytest.approx((max(gains), min(gains)))
     expected = {
-        "tensile.version": "4.42.0", "problem.type": "NT f16/f16/f32", "retune.method": "both",
-        "timing.warmups": "3", "timing.enqueues_per_sync": "10", "problem.size_count": "6", "gpu.arch": "gfx90a",
+        "tensile.version": "4.42.0",
+        "problem.type": "NT f16/f16/f32",
+        "retune.method": "both",
+        "timing.warmups": "3",
+        "timing.enqueues_per_sync": "10",
+        "problem.size_count": "6",
+        "gpu.arch": "gfx90a",
     }
     assert expected.items() <= stored.params.items()
     loaded = rocmtrack.load(result.json["run_id"])

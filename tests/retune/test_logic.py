@@ -63,8 +63,8 @@ def test_a_solution_takes_what_it_lacks_from_the_default(tensile):
     [
         ("gfx942_dgemm_tn", 72, 4, 4, 72, 1.0142),
         ("gfx90a_hhs_nn_8to4", 36, 0, 5, 36, 1.05341),
-        ("gfx90a_int8_nt_all_lower", 113, 0, 113, 113, 0.662772),
-        ("gfx90a_sgemm_tt_zeros", 1054, 0, 1054, 30, 0.986081),
+        ("gfx90a_int8_nt_all_lower", 113, 0, 109, 113, 0.662772),  # the others differ only in ISA or without effect
+        ("gfx90a_sgemm_tt_zeros", 1054, 0, 1051, 30, 0.986081),
         ("gfx908_units_only", 24, 0, 0, 0, None),
     ],
 )

@@ -1,44 +1,39 @@
 """A workload's rocBLAS and hipBLASLt calls: having them logged, and adding them to a run."""
 
-import contextlib
 import glob
 import os
 import re
-import threading
 from collections.abc import Mapping, Sequence
-from itertools import count
 from pathlib import Path
 
+from rocmtrack.inputs import text
+from rocmtrack.kinds.tensile.formats import format_of
 from rocmtrack.model import Run
+
+ROCBLAS_RECORD = "rocblas_function:"  # marks a line of rocBLAS's profile
 
 _ROCBLAS_PROFILE = 4
 _HIPBLASLT_BENCH, _HIPBLASLT_PROFILE = 32, 64
 _USERS_LOGS = "gemm-logs.txt"
-_POLL_SECONDS = 0.1
-_guards: dict[Path, tuple[threading.Thread, threading.Event]] = {}
 
 
-def logging_variables(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """Variables that make both libraries count their calls in memory and write them to `folder` when they exit.
+def logging_variables(folder: Path | None, env: Mapping[str, str]) -> dict[str, str]:
+    """Variables that make both libraries count their calls in memory and write the counts when they exit.
 
-    Where the user has asked a library for such a log, it is left alone, and `logs_in` follows their file.
-    rocBLAS aborts when it cannot open its log, so the workload must be able to see `folder`.
+    rocBLAS writes to stderr, as it empties a log file for each new handle and aborts when it cannot open one.
+    hipBLASLt writes a file for each process to `folder`, which is None when the workload cannot see our folders.
+    A user's own settings stay as they are, and `logs_in` follows their files.
     """
-    folder = folder.absolute()
-    variables: dict[str, str] = {}
-    theirs: list[str] = []
-    layer = _mask(env.get("ROCBLAS_LAYER"))
-    if layer & _ROCBLAS_PROFILE:
-        theirs.append(glob.escape(env.get("ROCBLAS_LOG_PROFILE_PATH") or env.get("ROCBLAS_LOG_PATH", "")))
-    else:
-        log = folder / "rocblas.log"
-        variables |= {"ROCBLAS_LAYER": str(layer | _ROCBLAS_PROFILE), "ROCBLAS_LOG_PROFILE_PATH": str(log)}
-        _guard(log)
+    variables = {"ROCBLAS_LAYER": str(_mask(env.get("ROCBLAS_LAYER")) | _ROCBLAS_PROFILE)}
+    if folder is None:
+        return variables
+    theirs = [glob.escape(env.get("ROCBLAS_LOG_PROFILE_PATH") or env.get("ROCBLAS_LOG_PATH", ""))]
     mask = _mask(env.get("HIPBLASLT_LOG_MASK"))
     if "HIPBLASLT_LOG_LEVEL" in env:
         pass  # with a level, hipBLASLt ignores the mask
     elif not mask:
-        variables |= {"HIPBLASLT_LOG_MASK": str(_HIPBLASLT_PROFILE), "HIPBLASLT_LOG_FILE": f"{folder}/hipblaslt-%i.log"}
+        log = folder.absolute() / "hipblaslt-%i.log"
+        variables |= {"HIPBLASLT_LOG_MASK": str(_HIPBLASLT_PROFILE), "HIPBLASLT_LOG_FILE": str(log)}
     elif mask & (_HIPBLASLT_BENCH | _HIPBLASLT_PROFILE):
         theirs.append(glob.escape(env.get("HIPBLASLT_LOG_FILE", "")).replace("%i", "[0-9]*", 1))
     if patterns := [os.path.join(glob.escape(os.getcwd()), pattern) for pattern in theirs if pattern]:
@@ -52,29 +47,14 @@ def _mask(value: str | None) -> int:
     return int(re.sub(r"^0(?=\d)", "0o", digits[1]), 0) if digits else 0
 
 
-def _guard(log: Path) -> None:
-    """Each new rocBLAS handle empties the log, and would wipe what an earlier process counted. So a log is moved
-    aside as soon as it appears; whoever has it open goes on appending to it there."""
-    stopped = threading.Event()
-
-    def move_aside() -> None:
-        for number in count():
-            if stopped.wait(_POLL_SECONDS) or not log.parent.exists():
-                return
-            with contextlib.suppress(OSError):
-                log.rename(log.with_stem(f"{log.stem}-{number}"))
-
-    if log.parent not in _guards:
-        _guards[log.parent] = threading.Thread(target=move_aside, daemon=True), stopped
-        _guards[log.parent][0].start()
+def is_log(path: Path) -> bool:
+    """Whether this is a log of either library's calls, without MIOpen's lines."""
+    return path.is_file() and format_of(path, text.head(path)) in ("calls", "profile")
 
 
 def logs_in(folder: Path) -> list[Path]:
     """Once the workload has ended: the logs that hold something, the user's own included if it wrote them."""
-    if guard := _guards.pop(folder.absolute(), None):
-        guard[1].set()
-        guard[0].join()
-    logs = [*folder.glob("rocblas*.log"), *folder.glob("hipblaslt-*.log")]
+    logs = list(folder.glob("hipblaslt-*.log"))
     if (listing := folder / _USERS_LOGS).exists():
         named = (Path(name) for pattern in os.fsdecode(listing.read_bytes()).split("\n") for name in glob.glob(pattern))
         logs += [log for log in named if log.is_file() and log.stat().st_mtime >= listing.stat().st_mtime]
