@@ -57,7 +57,6 @@ def _view(kind: str, columns: Sequence[str]) -> tuple[str, str]:
     selected = ["{}.`{}`".format(*column.split(".", 1)) for column in dict.fromkeys([*_MACHINE_COLUMNS, *columns])]
     state = {
         "selectedColumns": [_DESCRIPTION, *selected],
-        "columnWidths": {_DESCRIPTION: 420, **dict.fromkeys(selected, 125)},
         "orderByKey": "attributes.start_time",
         "orderByAsc": False,
     }
