@@ -58,6 +58,7 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
         module = f"{__name__}.{name}_command"
         if find_spec(module):
             found, parsing = import_module(module), {"allow_interspersed_args": name not in _WRAPPERS}
+            parsing["ignore_unknown_options"] = name == "retune"  # they are Tensile's
             app.command(name, cls=getattr(found, "Command", None), context_settings=parsing)(found.command)
     return app
 

@@ -9,10 +9,12 @@ from typing import ClassVar, Unpack, overload
 
 from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
+from rocmtrack.jobs.gemms import add_gemms
 from rocmtrack.jobs.recording import Job, RecordOptions
 from rocmtrack.jobs.watching import Watch, workload_name
 from rocmtrack.kinds.miopen.live import LiveLog, logging_variables
 from rocmtrack.kinds.miopen.log_stream import Choice
+from rocmtrack.kinds.tensile import calls
 from rocmtrack.machine.gpus import read_value
 from rocmtrack.model import Run
 from rocmtrack.progress import say
@@ -50,19 +52,25 @@ def capture(
     with Job("capture", workload_name(arguments), **options) as job:
         with Watch(job, arguments, env) as watch:
             elsewhere = bool(watch.launch.elsewhere)
+            for_gemms = calls.logging_variables(None if elsewhere else job.folder, watch.launch.env)
             log = LiveLog(
                 job.folder / RAW_LOG,
                 watch.launch.env,
                 any_host=elsewhere,
+                other=calls.ROCBLAS_RECORD,
+                other_shown=for_gemms["ROCBLAS_LAYER"] == watch.launch.env.get("ROCBLAS_LAYER"),
                 keep_output=keep_output,
                 on_choice=_guarded(on_choice),
             )
             job.warm_up()
             try:
-                outcome = process.run_workload(arguments, env | logging_variables(env), stderr=log.descriptor)
+                outcome = process.run_workload(
+                    arguments, env | logging_variables(env) | for_gemms, stderr=log.descriptor
+                )
             finally:
                 log_failure = log.close()
         run = _logged_run(log, log_failure)
+        add_gemms(run, [log.path], calls.logs_in(job.folder))
         watch.describe(run, outcome)
         return job.finish(run)
 
@@ -113,7 +121,11 @@ class Capture:
             self._job = job_stack.enter_context(Job("capture", script, **self._options))
             self._watch = watching.enter_context(Watch(self._job, command, users_env))
             self._log = LiveLog(
-                self._job.folder / RAW_LOG, env, keep_output=self._keep_output, on_choice=self._on_choice
+                self._job.folder / RAW_LOG,
+                env,
+                other=calls.ROCBLAS_RECORD,
+                keep_output=self._keep_output,
+                on_choice=self._on_choice,
             )
             self._job_stack, self._watching = job_stack.pop_all(), watching.pop_all()
         variables = logging_variables(env)
@@ -140,6 +152,7 @@ class Capture:
         with self._job_stack:
             with self._watching:
                 logged = _logged_run(self._log, self._log.close())
+            add_gemms(logged, [self._log.path])
             self._watch.describe(logged)
             self._explain_silence(logged)
             self._absorb(logged, error)

@@ -8,6 +8,7 @@ from typing import Any
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
+from rocmtrack.jobs import gemms
 from rocmtrack.jobs.recording import complete
 from rocmtrack.kinds import all_kinds, kind_named
 from rocmtrack.kinds.base import Kind
@@ -32,6 +33,7 @@ def read(
             by_kind.setdefault(reader, []).append(path)
         else:
             machine |= {name: str(value) for name, value in described_params(path).items() if value is not None}
+    gemm_logs = gemms.take_logs(by_kind)
     if len(by_kind) > 1:
         examples = " and ".join(f"{files[0]} ({kind.name})" for kind, files in by_kind.items())
         raise RocmtrackError(f"{examples} make no one run. Name the files of one kind.")
@@ -39,6 +41,7 @@ def read(
     options = {name: value for name, value in options.items() if value is not None}
     refuse_unknown(options, reader, reader.read)
     run = reader.read(files, {**machine, **settings}, **options) if files else Run("machine")
+    gemms.add_gemms(run, files, gemm_logs)
     run.params = machine | run.params
     run.log_params({"input.path": os.path.commonpath([path.absolute() for path in paths])})
     return complete(run, settings)

@@ -180,3 +180,39 @@ def test_a_missing_program_is_an_error_and_no_run(cli):
 
     assert (result.status, "Cannot start no-such-program" in result.err) == (2, True)
     assert not list(Path(".home").glob("[wo]*/*"))
+
+
+# A stand-in for rocBLAS, which prints its counts to stderr at exit when ROCBLAS_LAYER has bit 4.
+GEMM = (
+    "- { rocblas_function: \"rocblas_sgemm\", transA: 'N', transB: 'T', M: 64, N: 512, K: 256, alpha: 1, lda: 64, "
+    "ldb: 512, beta: 0, ldc: 64, call_count: 240 }\n"
+)
+ROCBLAS = f"if int(os.environ.get('ROCBLAS_LAYER', 0)) & 4: os.write(2, {GEMM.encode()!r})"
+
+
+def test_gemm_calls_become_cases_and_a_size_file(capfd):
+    run = rocmtrack.capture(script(f"os.write(2, LOG)\n{ROCBLAS}"), offline=True)
+
+    assert run.cases[["op", "calls"]].values.tolist() == [["conv", 1], ["gemm", 240]]
+    (sizes,) = (file for name, file in rocmtrack.load(run.run_id).files.items() if name.startswith("sizes/"))
+    assert "[64, 512, 1, 256" in sizes.read_text()
+    assert capfd.readouterr().err == ""
+
+
+def test_a_users_own_rocblas_log_is_still_shown(capfd, monkeypatch):
+    monkeypatch.setenv("ROCBLAS_LAYER", "4")
+
+    run = rocmtrack.capture(script(ROCBLAS), offline=True)
+
+    assert (run.cases["calls"].tolist(), run.findings, capfd.readouterr().err) == ([240], [], GEMM)
+
+
+@pytest.mark.parametrize("files", [{"all.log": LOG + GEMM}, {"miopen.log": LOG, "rocblas.log": GEMM}])
+def test_saved_logs_of_both_libraries_are_one_capture(files):
+    Path("job").mkdir()
+    for name, content in files.items():
+        Path("job", name).write_text(content)
+
+    run = rocmtrack.load("job")
+
+    assert (run.kind, run.cases["op"].tolist(), list(run.params)) == ("capture", ["conv", "gemm"], ["input.path"])

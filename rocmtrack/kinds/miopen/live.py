@@ -42,7 +42,8 @@ def _shown_categories(env: Environment) -> str:
 class LiveLog:
     """Whatever is written to `descriptor` reaches stderr, except MIOpen's lines, which go to `path` and the reader.
 
-    `env` is the user's own environment, without our logging variables.
+    `env` is the user's own environment, without our logging variables. Lines with `other` in them, another
+    library's log, go to `path` too.
     """
 
     def __init__(
@@ -52,6 +53,8 @@ class LiveLog:
         *,
         any_host: bool = False,
         keep_output: bool = False,
+        other: str = "MIOpen(",
+        other_shown: bool = True,
         on_choice: Callable[[Choice], object] | None = None,
     ) -> None:
         self.path = path
@@ -60,7 +63,8 @@ class LiveLog:
         self._stop = threading.Event()
         path.touch()
         host = r"[\w.-]+" if any_host else re.escape(platform.node())
-        arguments = [str(path), self._end_mark, _shown_categories(env), host, str(int(keep_output))]
+        arguments = [str(path), self._end_mark, _shown_categories(env), host, other]
+        arguments += [str(int(flag)) for flag in (other_shown, keep_output)]
         relay_input, self.descriptor = os.pipe()
         with contextlib.suppress(ImportError, AttributeError, OSError):  # only Linux lets a pipe grow
             import fcntl

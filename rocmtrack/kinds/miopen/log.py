@@ -81,6 +81,7 @@ class LogReader(dict[str, Action | None]):
         self.skipped_solvers: Counter[tuple[str, int]] = Counter()  # by solver and the workspace that it needed
         self.remarks: Counter[str] = Counter()  # by finding code
         self.first_remarks: dict[str, str] = {}
+        self.has_blas_lines = False
         self._source = ""
         self._cached_characters = 0
 
@@ -102,6 +103,7 @@ class LogReader(dict[str, Action | None]):
 
     def __missing__(self, line: str) -> Action | None:
         if "MIOpen" not in line and "Convolution" not in line:
+            self.has_blas_lines = self.has_blas_lines or "blas" in line
             return None  # the workload's own lines seldom repeat, and are not worth remembering
         self._cached_characters += len(line) + 200
         prefix, marker, rest = line.partition("MIOpen(")

@@ -12,7 +12,7 @@ import pandas as pd
 from rocmtrack.inputs.text import text_blocks
 from rocmtrack.kinds.miopen.cases import capture_run, work_columns
 from rocmtrack.kinds.miopen.log import LogReader
-from rocmtrack.kinds.miopen.log_lines import only_miopen
+from rocmtrack.kinds.miopen.log_lines import BLAS_LINES, only_miopen
 from rocmtrack.kinds.miopen.log_stream import Choice, Rival, Work
 from rocmtrack.kinds.miopen.problem import DIRECTION_NAMES
 from rocmtrack.model import UNKNOWN, Excerpt, Run, counted
@@ -92,7 +92,7 @@ def log_run(reader: LogReader) -> Run:
     )
     if len(streams) > 1:
         run.tables["streams"] = _by_stream(reader)
-    run.log_params(reader.facts)
+    run.log_params(reader.facts | {BLAS_LINES: reader.has_blas_lines or None})
     run.log_metrics({"calls/count": calls.total() + unplaced_calls.total() or None})
     _add_findings(run, reader, by_work)
     return run

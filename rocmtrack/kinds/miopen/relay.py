@@ -1,7 +1,8 @@
 """A small process between a workload's stderr and the real one: MIOpen's lines go to a file, the rest straight on.
 
 Being a process, it shares no lock with the workload, survives its crash, and goes on serving any child that inherited
-the pipe. It is started by path, with the standard library alone: `relay.py LOG END_MARK SHOWN HOST KEEP_OUTPUT`.
+the pipe. It is started by path, with the standard library alone:
+`relay.py LOG END_MARK SHOWN HOST OTHER OTHER_SHOWN KEEP_OUTPUT`.
 """
 
 import contextlib
@@ -25,9 +26,13 @@ def _write(descriptor: int, data: bytes) -> None:
 
 
 class Splitter:
-    """Sorts bytes into the log's and the user's. `shown` matches the categories that are both."""
+    """Sorts bytes into the log's and the user's. `shown` matches the categories that are both.
 
-    def __init__(self, shown: bytes, host: bytes) -> None:
+    Lines with `other` in them are another library's log, which the user sees only with `other_shown`.
+    """
+
+    def __init__(self, shown: bytes, host: bytes, other: bytes, other_shown: bool) -> None:
+        self._other, self._other_shown = other, other_shown
         thread = rb"(?:(?:" + host + rb" )?\d+ )?"
         self._hidden_lines = re.compile(rb"(?:%b%b%b(?!%b)[^\n]*\n)+" % (_RANK, thread, _HEADER, shown))
         self._record = re.compile(rb"(?:^%b)?%b%b(%b)?" % (_RANK, thread, _HEADER, shown))
@@ -38,9 +43,10 @@ class Splitter:
         """MIOpen's lines, what to show, and everything in order. Only the start of a record is held back."""
         data, self.held = self.held + data, b""
         tail = data[data.rfind(b"\n") + 1 :]
-        if len(tail) < _READ_BYTES and (more_is_waiting or b"MIOpen(" in tail or self._record_start.fullmatch(tail)):
+        is_record = b"MIOpen(" in tail or self._other in tail or self._record_start.fullmatch(tail)
+        if len(tail) < _READ_BYTES and (more_is_waiting or is_record):
             data, self.held = data[: len(data) - len(tail)], tail
-        if b"MIOpen" not in data:
+        if b"MIOpen" not in data and self._other not in data:
             return b"", data, data
         logged, shown, position = [], [], 0
         while position < len(data):
@@ -50,6 +56,10 @@ class Splitter:
                 continue
             line = data[position : data.find(b"\n", position) + 1 or len(data)]
             position += len(line)
+            if b"MIOpen(" not in line and self._other in line:
+                logged.append(line)
+                shown.append(line * self._other_shown)
+                continue
             # A record may follow a progress bar on the same line.
             record = self._record.search(line) if b"MIOpen(" in line else None
             if record or b"MIOpen Error" in line or b": ./bin/MIOpenDriver " in line:
@@ -87,15 +97,9 @@ def main(log_path: str, end_mark: bytes, splitter: Splitter, keep_output: bool) 
 
 
 if __name__ == "__main__":
-    for name in (
-        "SIGINT",
-        "SIGTERM",
-        "SIGHUP",
-        "SIGUSR1",
-        "SIGUSR2",
-        "SIGXFSZ",
-    ):  # the workload's last words come later
+    # The workload's last words come after these.
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXFSZ"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
-    mark, shown_categories, host_pattern = map(os.fsencode, sys.argv[2:5])
-    main(sys.argv[1], mark, Splitter(shown_categories, host_pattern), sys.argv[5] == "1")
+    mark, categories, host_pattern, other_record = map(os.fsencode, sys.argv[2:6])
+    main(sys.argv[1], mark, Splitter(categories, host_pattern, other_record, sys.argv[6] == "1"), sys.argv[7] == "1")
