@@ -67,7 +67,9 @@ def test_the_rdna_csv(traces, cli):
     (case,) = run["cases"]
     assert [case[name] for name in ("waves", "hits", "latency", "stall", "idle")] == [4, 168, 4667, 2870, 4787]
     assert (case["instructions"], case["cycles_per_wave"]) == (43, (4667 + 4787) / 4)
-    assert (lines[0]["line"], lines[0]["cycles_per_wave"]) == ("/home/user/work/fifo/main.cpp:13", 3302 / 4 + 1)
+    # The four instructions of the first __syncthreads(), which come from a HIP header.
+    by_line = {row["line"]: row["cycles_per_wave"] for row in lines}
+    assert by_line["/home/user/work/fifo/main.cpp:13"] == (4 + 3206 + 4 + 8 + 80 + 4) / 4
 
 
 def test_states_come_from_the_wave_files_when_nothing_else_has_them(traces, tmp_path):

@@ -57,7 +57,7 @@ def test_code_objects_alone_give_the_compiler_s_own_assembly(cli, arch):
     texts = [row[0] for row in listed("out/code.json")]
     own = "\n".join(texts).partition("; accumulate\n")[2].partition("\n;")[0].splitlines()
     assert (run["params"]["gpu.arch"], codes(run), "; untraced" in texts) == (arch, ["code_only"], True)
-    assert [re.sub(r"(branch\w*) \d+$", r"\1", text) for text in own] == [
+    assert [re.sub(r"(branch\w*) \d+$", r"\1", text).replace("], null", "], 0x0") for text in own] == [
         re.sub(r" \.LBB\w+", "", line.strip()) for line in re.findall(r"^\t([a-z][^;\n]*)", assembly, re.M)
     ]
 
@@ -78,7 +78,9 @@ def test_only_the_traced_kernel_is_disassembled_and_has_its_source_lines(decoder
     rows = listed("out/ui_output_agent_100_dispatch_1/code.json")
     assert (run.cases["case"].tolist(), run.findings) == (["accumulate"], [])
     assert [row[0] for row in rows if row[0][0] == ";"] == ["; accumulate"]
-    assert f"{HERE}/kernels.cl:2 -> {HERE}/kernels.cl:13" in [row[3] for row in rows]
+    (source,) = [row[3] for row in rows if row[0].startswith("v_fma")]
+    assert source.startswith(f"{HERE}/kernels.cl:2 -> {HERE}/kernels.cl:13")
+    assert f"{HERE}/kernels.cl:2" in run.tables["source_lines"]["line"].tolist()
     assert Path("out/ui_output_agent_100_dispatch_1/source_0_kernels.cl").exists()
 
 

@@ -86,7 +86,7 @@ def test_the_library_is_found_under_its_versioned_name_and_a_csv_is_the_disassem
     (tmp_path / ".rocm/lib").mkdir(parents=True)
     shutil.copy(decoder, tmp_path / ".rocm/lib/librocprof-trace-decoder.so.0.2")
 
-    run = cli("import", "raw", f"decoded/stats_{DISPATCH}.csv", "--offline", "--json").json
+    run = cli("att", "raw", shutil.copy(f"decoded/stats_{DISPATCH}.csv", "code.csv"), "--offline", "--json").json
 
     assert (run["params"]["att.decoder"], run["cases"][0]["waves"]) == ("librocprof-trace-decoder.so.0.2", 8)
 
@@ -139,14 +139,14 @@ def test_warnings_stay_with_the_decoded_files_and_unknown_records_are_ignored(cl
     ("words", "message"),
     [
         ([doubles.CRASH, 0], "the decoder crashed: it was ended by signal 11"),
-        ([doubles.HANG, 0], "the decoder was stopped at its time limit of 8 s"),
+        ([doubles.HANG, 0], "the decoder was stopped at its time limit of 4 s"),
         ([doubles.FAIL, 4], "the decoder refused it (status 4: Invalid shader data)"),
     ],
 )
 def test_a_decoder_that_fails_names_the_file(cli, decoder, simulated, words, message):
     bad = write_raw(Path("raw/9_100_shader_engine_1_1.att"), words, engine=1)
 
-    result = cli("att", *simulated, bad, "--lib", decoder, "--timeout", 8, "-d", "out")
+    result = cli("att", *simulated, bad, "--lib", decoder, "--timeout", 4 if "limit" in message else 99, "-d", "out")
 
     assert result.status == 2
     assert f"{bad}: {message}" in result.err

@@ -60,7 +60,7 @@ class CodeObject:
 class Found:
     dispatches: list[Dispatch] = field(default_factory=list)
     code_objects: list[CodeObject] = field(default_factory=list)
-    loose_listings: list[Path] = field(default_factory=list)  # disassembly for the raw traces
+    loose_listings: list[Path] = field(default_factory=list)  # disassembly, if there are raw traces to decode
     others: list[Path] = field(default_factory=list)
 
     def named(self, ending: str) -> list[Path]:
@@ -102,9 +102,10 @@ def discover(paths: Sequence[Path]) -> Found:
             found.code_objects.append(code)
         else:
             found.others.append(file)
-    found.loose_listings *= bool(raw)
-    traces = [each for each in _without_twins(list(decoded.values())) if each.listing not in found.loose_listings]
-    found.dispatches = sorted(_joined(traces, list(raw.values())), key=_order)
+    traces = _without_twins(list(decoded.values()))
+    if undecoded := _join(traces, list(raw.values())):
+        traces = [each for each in traces if each.raw or each.listing not in found.loose_listings]
+    found.dispatches = sorted(traces + undecoded, key=_order)
     return found
 
 
@@ -183,8 +184,8 @@ def _add_raw(known: dict[tuple[object, ...], Dispatch], path: Path) -> None:
     dispatch.raw[engine] = path
 
 
-def _joined(decoded: list[Dispatch], raw: list[Dispatch]) -> list[Dispatch]:
-    """Raw files go with the nearest decoded output of the same agent and dispatch, or of the same name."""
+def _join(decoded: list[Dispatch], raw: list[Dispatch]) -> list[Dispatch]:
+    """Raw files go with the nearest decoded output of the same agent and dispatch, or name. Returns the others."""
     alone = []
     for each in raw:
         ids = each.agent, each.number
@@ -198,7 +199,7 @@ def _joined(decoded: list[Dispatch], raw: list[Dispatch]) -> list[Dispatch]:
             twin.raw, twin.prefix = each.raw, each.prefix
         else:
             alone.append(each)
-    return decoded + alone
+    return alone
 
 
 def _order(dispatch: Dispatch) -> tuple[object, ...]:

@@ -13,6 +13,7 @@ from rocmtrack.views import Explanation, Section
 
 _DETAILED_CASES = 3
 _NAMED_CLASSES = 3
+_BESIDE_ROWS = 500  # as many as a report shows
 _NOTABLE_SHARE = 0.01  # of a wave's cycles
 _OVERVIEW = ("waves", "instructions_per_wave", "cycles_per_instruction", "stall_pct", "waves_per_simd")
 
@@ -96,6 +97,9 @@ def _sections(name: str, table: pd.DataFrame, classes: pd.DataFrame, other_waves
     gained = gained.assign(cycles_lost=-gained["cycles_lost"]).rename(columns={"cycles_lost": "cycles_gained"})
     sides = [[f"{side}_{name}" for name in ("vaddr", "instruction", "passes", "cycles")] for side in ("base", "new")]
     beside = table[[*sides[0], "change", *sides[1], "cycles_lost", "source"]].dropna(axis="columns", how="all")
+    cycles = table[["base_cycles", "new_cycles"]].max(axis="columns")
+    beside = beside[beside.index.isin(cycles.nlargest(_BESIDE_ROWS).index)]
+    part = f", the {len(beside)} costliest of {len(table):,}" * (len(beside) < len(table))
     changes = table["change"].value_counts()
     summary = ", ".join(f"{count:,} {change}" for change, count in changes.items())
     unit = "Cycles are Latency + Idle for each wave" + ", at the new trace's number of executions" * other_waves
@@ -108,5 +112,5 @@ def _sections(name: str, table: pd.DataFrame, classes: pd.DataFrame, other_waves
             f"Of {counted(len(table), 'instruction')}: {summary}. The report has them side by side.",
             rows=8,
         ),
-        Section(f"Side by side{name}", beside, rows=0),
+        Section(f"Side by side{name}{part}", beside, rows=0),
     ]

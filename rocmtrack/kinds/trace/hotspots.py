@@ -28,8 +28,10 @@ def tables(instructions: pd.DataFrame, cases: pd.DataFrame) -> dict[str, pd.Data
 
 
 def source_line(chain: str) -> str:
-    """The outermost of the inlined frames: the line in the user's kernel."""
-    return chain.rpartition(" -> ")[2]
+    """Of the inlined frames, the innermost that is in the kernel's own file, and so not in a library's header."""
+    frames = chain.split(" -> ")
+    own_file = frames[-1].rpartition(":")[0]
+    return next(frame for frame in frames if frame.rpartition(":")[0] == own_file)
 
 
 def detailed_classes(instructions: pd.DataFrame) -> list[str]:

@@ -103,7 +103,7 @@ def _is_sound(row: Sequence[Any]) -> bool:
 
 def _csv_rows(path: Path) -> list[Row]:
     words = ("Instruction", "Source")
-    table = tables.read_csv(path, STATS_COLUMNS, _CSV_COLUMNS, texts=words)
+    table = tables.read_csv(path, STATS_COLUMNS, _CSV_COLUMNS, texts=words, mend=_with_quotes_escaped)
     if missing := [name for name in _CSV_COLUMNS[1:-1] if name not in table.column_names]:
         raise RocmtrackError(f"{path}: has no column {missing[0]}. Use the stats CSV that rocprofv3 wrote.")
     # A line of totals that someone added has no address.

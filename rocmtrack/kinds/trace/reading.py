@@ -1,8 +1,8 @@
 """Any mix of trace files as one run: raw traces are decoded first, and then all are read alike."""
 
+import atexit
 import shutil
 import tempfile
-import weakref
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -28,10 +28,10 @@ def read_trace(
             + ("To trace a program, put `--` before it (in Python: command=)." if is_program else "Check the path.")
         )
     scratch = Path(tempfile.mkdtemp(prefix="rocmtrack-"))
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)  # until then, the run's files can be opened
     # Packed only when the run is saved.
     pack = partial(archive.write_archive, found, scratch / archive.NAME, keep_sources, keep_code_objects)
     files: Lazy[File] = Lazy({archive.NAME: pack} if found.dispatches or keep_code_objects else {})
-    weakref.finalize(files, shutil.rmtree, scratch, ignore_errors=True)
     if found.dispatches:
         undecoded = decode(found, decoding, scratch, keep_sources)
         run = trace_run(found, settings)

@@ -72,10 +72,10 @@ def decode(found: Found, options: Decoding, scratch: Path, with_sources: bool) -
                 _decode_one(dispatch, found, library, options, scratch, with_sources)
             except RocmtrackError as error:
                 failures.append(error)
-                dispatch.folder = dispatch.stats = None
             advance(1)
     if len(failures) == len(found.dispatches):
         raise failures[0]
+    found.dispatches = [each for each in found.dispatches if each.listing]
     count = counted(len(failures), "dispatch", "dispatches")
     return [Finding("not_decoded", f"{count} not decoded. {error}") for error in failures[:1]]
 
@@ -111,7 +111,10 @@ def _decode_one(
     folder, stats = (scratch / _output_name(dispatch, form) for form in _FORMATS)
     folder.mkdir()
     code_objects = _code_objects(dispatch, found)
-    listings = found.loose_listings or [path for path in [dispatch.listing] if path and not code_objects]
+    if not (own := dispatch.listing):
+        listings = found.loose_listings
+    else:
+        listings = [own] * (own in found.loose_listings or not code_objects)
     task: Task = {
         "library": str(library),
         "traces": [(engine, str(path)) for engine, path in sorted(dispatch.raw.items())],

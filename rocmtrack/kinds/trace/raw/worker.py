@@ -4,10 +4,10 @@ import json
 import sys
 from collections import defaultdict
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from rocmtrack.errors import RocmtrackError
-from rocmtrack.kinds.trace.listing import NOTES, read_listing, write_code_json, write_stats_csv
+from rocmtrack.kinds.trace.listing import NOTES, Function, read_listing, write_code_json, write_stats_csv
 from rocmtrack.kinds.trace.raw.binding import Decoder
 from rocmtrack.kinds.trace.raw.collecting import Collector, write_json
 from rocmtrack.kinds.trace.raw.disassembly import Code, Disassembled, Listed
@@ -52,11 +52,13 @@ def _program(task: Task) -> Program:
     """A listing that the user gave wins over a code object with the same id."""
     objects = [(load_id, Disassembled(Path(path))) for load_id, path in task["code_objects"]]
     by_id: dict[int, Code] = {load_id: code for load_id, code in objects if load_id is not None}
+    functions: dict[int, dict[int, Function]] = defaultdict(dict)
+    tables: dict[str, Any] = {}
     for listing in map(read_listing, map(Path, task["listings"])):
-        functions = defaultdict(list)
+        tables |= listing.marker_tables
         for function in listing.functions:
-            functions[function.rows[0].code_object].append(function)
-        by_id |= {load_id: Listed(own, listing.marker_tables) for load_id, own in functions.items()}
+            functions[function.rows[0].code_object][function.rows[0].vaddr] = function
+    by_id |= {load_id: Listed([own[at] for at in sorted(own)], tables) for load_id, own in functions.items()}
     without_id: list[Code] = [code for load_id, code in objects if load_id is None]
     return Program(by_id, without_id or [code for load_id, code in by_id.items() if load_id == 0])
 
