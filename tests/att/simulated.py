@@ -55,7 +55,7 @@ def write_trace(root, code=None, *, kernel="gemm_kernel", agent=100, dispatch=1,
             stall = 4 * round(stall * noise.uniform(0.9, 1.1) / 4)
             events.append([time, 6, stall, stall + 4, row])
             timeline += [[WAIT if text.startswith(("s_wait", "s_barrier")) else STALL, stall]] * bool(stall)
-            timeline.append([EXEC, 4])
+            timeline.append([EXEC, 4 + (timeline.pop()[1] if timeline[-1][0] == EXEC else 0)])
             rows[row][6:9] = rows[row][6] + 1, rows[row][7] + stall + 4, rows[row][8] + stall
             time += stall + 4
         free[simd, slot], moment = time, begin

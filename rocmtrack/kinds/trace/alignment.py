@@ -8,7 +8,6 @@ import pandas as pd
 from rapidfuzz.distance import Indel, Levenshtein
 
 from rocmtrack.kinds.trace import isa
-from rocmtrack.kinds.trace.hotspots import detailed_classes
 from rocmtrack.model import Run
 
 _MOST_CELLS = 1 << 30  # Indel finds more matches, but needs a bit for each pair of instructions
@@ -22,9 +21,7 @@ def per_wave(run: Run, case: str, waves: float) -> pd.DataFrame:
     table = run.tables["instructions"]
     own = table[table["case"] == case].reset_index(drop=True)
     cycles = (own["latency"] + own["idle"]).astype("float64")
-    return own.assign(
-        passes=own["hits"].astype("float64") / waves, cycles=cycles / waves, **{"class": detailed_classes(own)}
-    )
+    return own.assign(passes=own["hits"].astype("float64") / waves, cycles=cycles / waves)
 
 
 def aligned(base: pd.DataFrame, new: pd.DataFrame, same_code: bool) -> pd.DataFrame:

@@ -81,7 +81,7 @@ def _figures(kernel: Function, of_waves: dict[str, Any]) -> dict[str, Any]:
         ends += row.hits * (kind == "end")
         shares[kind] += row.latency + row.idle
         if kind == "wait":
-            shares[f"wait_{isa.wait_counter(row.text).replace('+', '_')}"] += row.latency + row.idle
+            shares[isa.detailed_class(row.text).replace(" ", "_").replace("+", "_")] += row.latency + row.idle
     cycles, waves = latency + idle, of_waves.get("waves") or ends
     figures |= {"choice": isa.code_hash(row.text for row in kernel.rows), "demangled": kernel.demangled or None}
     figures |= {"instructions": len(kernel.rows), "executed": executed, "waves": waves or None}

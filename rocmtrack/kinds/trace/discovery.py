@@ -21,9 +21,25 @@ _CODE_OBJECT_NAME = re.compile(r"(?:(?P<prefix>.*?)_)??(?:gfx[^_]+_)?code_object
 _CODE_JSON = re.compile(r'"code"\s*:\s*(null|\[\s*[\[\]])')
 _EM_AMDGPU = 224
 _ARCH_OF_ELF_FLAGS = {
-    0x2F: "gfx906", 0x30: "gfx908", 0x3F: "gfx90a", 0x40: "gfx940", 0x4B: "gfx941", 0x4C: "gfx942", 0x4F: "gfx950",
-    0x36: "gfx1030", 0x37: "gfx1031", 0x38: "gfx1032", 0x41: "gfx1100", 0x46: "gfx1101", 0x47: "gfx1102",
-    0x44: "gfx1103", 0x43: "gfx1150", 0x4A: "gfx1151", 0x48: "gfx1200", 0x4E: "gfx1201", 0x49: "gfx1250",
+    0x2F: "gfx906",
+    0x30: "gfx908",
+    0x3F: "gfx90a",
+    0x40: "gfx940",
+    0x4B: "gfx941",
+    0x4C: "gfx942",
+    0x4F: "gfx950",
+    0x36: "gfx1030",
+    0x37: "gfx1031",
+    0x38: "gfx1032",
+    0x41: "gfx1100",
+    0x46: "gfx1101",
+    0x47: "gfx1102",
+    0x44: "gfx1103",
+    0x43: "gfx1150",
+    0x4A: "gfx1151",
+    0x48: "gfx1200",
+    0x4E: "gfx1201",
+    0x49: "gfx1250",
 }
 
 

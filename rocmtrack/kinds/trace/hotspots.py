@@ -1,30 +1,44 @@
 """Where the cycles went: by instruction, loop, source line and class. Cycles are Latency + Idle."""
 
-from collections.abc import Iterator
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rocmtrack.kinds.trace import isa
+from rocmtrack.kinds.trace.listing import Row
 
 _HOT_INSTRUCTIONS = 50
-_SUMS = ["hits", "latency", "stall", "idle"]
+
+Sums = Sequence[int]  # hits, latency, stall and idle
+Spot = tuple[dict[str, Any], Sums]
 
 
-def tables(instructions: pd.DataFrame, cases: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Each has the costliest case first, and its costliest rows first."""
-    executed = instructions[instructions["hits"] > 0]
-    located = executed[executed["source"] != ""]
-    parts = {
-        "hot_instructions": executed[["case", "vaddr", "instruction", *_SUMS, "source"]],
-        "loops": pd.DataFrame(list(_loops(executed, dict(zip(cases["case"], cases["waves"].fillna(0), strict=True))))),
-        "source_lines": _summed(located, "line", located["source"].map(source_line)),
-        "classes": _summed(executed, "class", detailed_classes(executed)),
-    }
-    ranked = {name: _ranked(table, cases) for name, table in parts.items() if len(table)}
-    ranked["hot_instructions"] = ranked["hot_instructions"].groupby("case").head(_HOT_INSTRUCTIONS)
-    return {name: table.reset_index(drop=True) for name, table in ranked.items()}
+def tables(cases: Iterable[tuple[str, Sequence[Row], int | None]]) -> dict[str, pd.DataFrame]:
+    """`cases` gives each one's name, instructions and waves. Within a case, the costliest rows come first."""
+    found: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for case, rows, waves in cases:
+        executed = sorted(row for row in rows if row.hits)
+        total = sum(map(_cycles, executed))
+        hot = heapq.nlargest(_HOT_INSTRUCTIONS, executed, key=_cycles)
+        spots: dict[str, Iterable[Spot]] = {
+            "hot_instructions": (
+                ({"vaddr": r.vaddr, "instruction": r.text, "source": r.source}, _sums([r])) for r in hot
+            ),
+            "loops": _loops(executed, waves),
+            "source_lines": _grouped(executed, "line", lambda row: row.source and source_line(row.source)),
+            "classes": _grouped(executed, "class", lambda row: isa.detailed_class(row.text)),
+        }
+        for name, own in spots.items():
+            shares = [{"case": case, **place, **_figures(sums, total, waves)} for place, sums in own]
+            found[name] += sorted(shares, key=lambda spot: -spot["latency"] - spot["idle"])
+    for loop in found["loops"]:
+        loop["cycles_per_pass"] = (loop["latency"] + loop["idle"]) / loop["passes"]
+    return {name: pd.DataFrame(rows) for name, rows in found.items() if rows}
 
 
 def source_line(chain: str) -> str:
@@ -34,42 +48,42 @@ def source_line(chain: str) -> str:
     return next(frame for frame in frames if frame.rpartition(":")[0] == own_file)
 
 
-def detailed_classes(instructions: pd.DataFrame) -> list[str]:
-    """With waits split by their counter."""
-    pairs = zip(instructions["class"].tolist(), instructions["instruction"].tolist(), strict=True)
-    return [f"wait {isa.wait_counter(text)}" if kind == "wait" else kind for kind, text in pairs]
+def _cycles(row: Row) -> int:
+    return row.latency + row.idle
 
 
-def _summed(rows: pd.DataFrame, name: str, keys: Any) -> pd.DataFrame:
-    return rows.assign(**{name: keys}).groupby(["case", name], as_index=False, sort=False)[_SUMS].sum()
+def _sums(rows: Iterable[Row]) -> Sums:
+    return tuple(map(sum, zip(*(row[3:7] for row in rows), strict=True)))
 
 
-def _loops(executed: pd.DataFrame, waves: dict[str, int]) -> Iterator[dict[str, Any]]:
+def _figures(sums: Sums, total: int, waves: int | None) -> dict[str, float]:
+    hits, latency, stall, idle = sums
+    return {
+        **{"hits": hits, "latency": latency, "stall": stall, "idle": idle},
+        "share_pct": 100 * (latency + idle) / (total or math.nan),
+        "cycles_per_wave": (latency + idle) / (waves or math.nan),
+        "cycles_per_hit": (latency + idle) / hits,
+    }
+
+
+def _grouped(executed: Sequence[Row], column: str, key: Callable[[Row], str]) -> Iterator[Spot]:
+    groups = defaultdict(list)
+    for row in executed:
+        groups[key(row)].append(row)
+    return (({column: name}, _sums(rows)) for name, rows in groups.items() if name)
+
+
+def _loops(executed: Sequence[Row], waves: int | None) -> Iterator[Spot]:
     """A branch backwards closes a loop if its target ran more than once for each wave."""
-    for (case, _), own in executed.groupby(["case", "code_object"]):
-        own = own.sort_values("vaddr")
-        vaddrs, texts, hits = own["vaddr"].to_numpy(), own["instruction"].tolist(), own["hits"].to_numpy()
-        running = np.vstack([np.zeros(len(_SUMS), np.int64), own[_SUMS].to_numpy().cumsum(axis=0)])
-        ends = {}
-        for last in np.flatnonzero(own["class"] == "branch").tolist():
-            target = isa.branch_target(texts[last], int(vaddrs[last]))
-            first = int(np.searchsorted(vaddrs, target)) if target is not None else last + 1
-            if first <= last and vaddrs[first] == target and hits[first] > waves[case]:
-                ends[first] = last
-        for first, last in ends.items():
-            sums = dict(zip(_SUMS, (running[last + 1] - running[first]).tolist(), strict=True))
-            place = {"first_vaddr": vaddrs[first], "last_vaddr": vaddrs[last], "instructions": last - first + 1}
-            yield {"case": case, **place, "passes": hits[first], **sums, "line": source_line(own["source"].iloc[last])}
-
-
-def _ranked(table: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
-    rank = pd.Index(cases["case"]).get_indexer(table["case"])
-    totals = (cases["latency"] + cases["idle"]).to_numpy("float64", na_value=np.nan)[rank]
-    waves = cases["waves"].to_numpy("float64", na_value=np.nan)[rank]
-    cycles = (table["latency"] + table["idle"]).to_numpy("float64")
-    table = table.assign(share_pct=100 * cycles / np.where(totals > 0, totals, np.nan), cycles_per_wave=cycles / waves)
-    if "passes" in table:
-        table = table.assign(passes_per_wave=table["passes"] / waves, cycles_per_pass=cycles / table["passes"])
-    else:
-        table = table.assign(cycles_per_hit=cycles / table["hits"])
-    return table.iloc[np.lexsort((-cycles, rank))]
+    places = {(row.code_object, row.vaddr): place for place, row in enumerate(executed)}
+    ends = {}
+    for last, row in enumerate(executed):
+        first = places.get((row.code_object, isa.branch_target(row.text, row.vaddr) or -1), last + 1)
+        if first <= last and executed[first].hits > (waves or 0):
+            ends[first] = last
+    running = np.cumsum([(0, 0, 0, 0), *(row[3:7] for row in executed)], axis=0)
+    for first, last in ends.items():
+        head, tail = executed[first], executed[last]
+        place = {"first_vaddr": head.vaddr, "last_vaddr": tail.vaddr, "instructions": last - first + 1}
+        passes = {"passes": head.hits, "passes_per_wave": head.hits / (waves or math.nan)}
+        yield {**place, "line": source_line(tail.source), **passes}, (running[last + 1] - running[first]).tolist()

@@ -38,9 +38,11 @@ def class_of(mnemonic: str) -> str:
     return _CLASS.match(mnemonic).lastgroup  # type: ignore[union-attr,return-value]
 
 
-def wait_counter(text: str) -> str:
-    """What a wait waits for: `vmcnt`, `vmcnt+lgkmcnt`, or gfx12's `loadcnt`, `dscnt`, ..."""
-    return "+".join(re.findall(r"(?<![a-z])(?!waitcnt)[a-z]+cnt", text)) or "all"
+def detailed_class(text: str) -> str:
+    """With what a wait waits for: `wait vmcnt`, `wait vmcnt+lgkmcnt`, or gfx12's `wait loadcnt`, `wait dscnt`, ..."""
+    if (kind := class_of(mnemonic(text))) != "wait":
+        return kind
+    return "wait " + ("+".join(re.findall(r"(?<![a-z])(?!waitcnt)[a-z]+cnt", text)) or "all")
 
 
 @lru_cache(maxsize=4096)

@@ -52,14 +52,14 @@ def sections(run: Run) -> list[Section]:
     """The waves of all cases, and the details of the costliest."""
     cases = run.cases[run.cases["choice"].notna()]
     waves = cases.reindex(columns=["case", *_WAVE_COLUMNS])
-    found = [Section("Wave states and occupancy", waves.dropna(thresh=2).dropna(axis="columns", how="all"))]
+    found = [Section("Wave states and occupancy", waves.dropna(thresh=2))]
     for case, (name, (title, columns)) in product(cases["case"].head(1), _TABLES.items()):
         if name in run.tables:
             table = _rows_of(run, name, case).reindex(columns=columns)
             for column in {"source", "line"} & set(columns):
-                table[column] = table[column].fillna("").map(short_source)
+                table[column] = list(map(short_source, table[column].fillna("").tolist()))
             title += f" of {case_label(case)}" * (len(cases) > 1)
-            found.append(Section(title, table.dropna(axis="columns", how="all"), rows=15 if name == "classes" else 8))
+            found.append(Section(title, table, rows=15 if name == "classes" else 8))
     found = [section for section in found if len(section.table)]
     if len(cases) > 1:
         found[-1].note = "These details are of the costliest dispatch. `show --kernel TEXT` gives another's."

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rocmtrack.kinds.trace import hotspots, isa
@@ -33,10 +34,14 @@ _COUNTS = (
     *("state_idle", "state_exec", "state_wait", "state_stall", "wave_starts", "waves_per_simd_peak"),
     *("vgprs", "accum_vgprs", "sgprs", "lds_bytes", "scratch_bytes"),
 )
+_WORDS = (
+    *("case", "status", "kernel", "trace", "basis", "cost_unit", "choice", "demangled", "shader_engines"),
+    *("gpu", "grid", "workgroup"),
+)
 
 
 def trace_run(found: Found, settings: Mapping[str, str]) -> Run:
-    run, around = Run("att"), Surroundings(found)
+    around = Surroundings(found)
     traced: list[Traced] = []
     refused = []
     for dispatch in found.dispatches:
@@ -46,11 +51,14 @@ def trace_run(found: Found, settings: Mapping[str, str]) -> Run:
             refused.append(error)
     if refused and not traced:
         raise refused[0]
-    if refused:
-        run.find("not_a_trace", f"{counted(len(refused), 'folder')} left out. {refused[0]}")
     logged = around.logged_warnings()
     cases = _named(traced)
-    _add_cases(run, cases, logged)
+    run = Run("att", _case_table(cases, logged))
+    statuses = set(run.cases["status"])
+    if "incomplete" in statuses or statuses == {"no_data"}:
+        run.status = "partial"
+    if refused:
+        run.find("not_a_trace", f"{counted(len(refused), 'folder')} left out. {refused[0]}")
     _add_findings(run, cases, logged)
     _add_tables(run, cases)
     run.log_params(around.params({each.figures.get("gpu", "") for each in traced}))
@@ -72,21 +80,21 @@ def _named(traced: Sequence[Traced]) -> dict[str, Traced]:
     return cases
 
 
-def _add_cases(run: Run, cases: Mapping[str, Traced], logged: Counter[str]) -> None:
+def _case_table(cases: Mapping[str, Traced], logged: Counter[str]) -> pd.DataFrame:
     rows = []
     for name, each in cases.items():
         spoiled = _SPOILING & {*each.problems, *logged}
         status = "no_data" if not each.rows else "incomplete" if spoiled else "ok"
         first = {"case": name, "status": status, "kernel": each.kernel or None, **dict.fromkeys(_CONTRACT_COLUMNS)}
         rows.append(first | each.figures | {"trace": each.dispatch.name})
-    table = pd.DataFrame(rows)
-    words = ("case", "status", "kernel", "trace", "basis", "cost_unit", "choice", "demangled", "shader_engines")
-    words += ("gpu", "grid", "workgroup")
-    types = {name: "Int64" if name in _COUNTS else "str" if name in words else "float64" for name in table}
-    run.cases = case_table(table.astype(types))
-    statuses = set(run.cases["status"])
-    if "incomplete" in statuses or statuses == {"no_data"}:
-        run.status = "partial"
+    columns = {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        values = [row.get(name) for row in rows]
+        if name in _COUNTS or name in _WORDS:
+            columns[name] = pd.array(values, "Int64" if name in _COUNTS else "str")
+        else:
+            columns[name] = np.array(values, np.float64)
+    return case_table(pd.DataFrame(columns))
 
 
 def _add_findings(run: Run, cases: Mapping[str, Traced], logged: Counter[str]) -> None:
@@ -121,13 +129,14 @@ def _add_tables(run: Run, cases: Mapping[str, Traced]) -> None:
         "counters": ["case", "counter", "sum", "per_busy_cycle"],
     }
     if any(each.rows for each in cases.values()):
-        run.tables["instructions"] = instructions = _instruction_table(cases)
-        run.tables.update(hotspots.tables(instructions, run.cases))
+        run.tables["instructions"] = _instruction_table(cases)
+        ranked = ((name, cases[name]) for name in run.cases["case"])
+        run.tables.update(hotspots.tables((name, each.rows, each.figures.get("waves")) for name, each in ranked))
     run.tables.update({name: pd.DataFrame(rows, columns=columns.get(name)) for name, rows in details.items() if rows})
 
 
 def _instruction_table(cases: Mapping[str, Traced]) -> pd.DataFrame:
-    rows = [(name, *row, isa.class_of(isa.mnemonic(row.text))) for name, each in cases.items() for row in each.rows]
+    rows = [(name, *row, isa.detailed_class(row.text)) for name, each in cases.items() for row in each.rows]
     table = pd.DataFrame(rows, columns=["case", *Row._fields, "class"])
     return table.rename(columns={"text": "instruction"})
 

@@ -17,6 +17,7 @@ from rocmtrack.kinds.trace.listing import NOTES, damaged, pc_sampling, read_json
 STATES = {1: "idle", 2: "exec", 3: "wait", 4: "stall"}
 
 _OCCUPANCY_POINTS = 200
+_ONE_NUMBER_A_LINE = bytes.maketrans(b",[] \t", b"\n" * 5)
 
 
 @dataclass
@@ -93,12 +94,12 @@ def _lifetimes(spans: np.ndarray) -> dict[str, Any]:
 
 def _integers(path: Path, content: bytes, key: bytes, closing: bytes) -> np.ndarray:
     """The numbers of one JSON array, flat. These arrays have millions, and this makes no Python object of them."""
-    opening = re.compile(rb'"%b"\s*:\s*(\[|null)' % key).match(content, max(content.rfind(b'"%b"' % key), 0))
+    opening = re.compile(rb'"%b"\s*:\s*(\[|null)' % key).search(content)
     if opening and (opening[1] == b"null" or re.compile(rb"\s*\]").match(content, opening.end())):
         return np.empty(0, np.int64)
     if not (opening and (end := re.compile(closing).search(content, opening.end()))):
         raise damaged(path, f"it has no whole list `{key.decode()}`")
-    lines = content[opening.end() : end.start()].translate(bytes.maketrans(b",", b"\n"), b"[] \t\r\n") + b"\n"
+    lines = content[opening.end() : end.start()].translate(_ONE_NUMBER_A_LINE) + b"\n"
     try:
         options = csv.ConvertOptions(column_types={"n": pa.int64()}, null_values=[])
         table = csv.read_csv(pa.BufferReader(lines), csv.ReadOptions(column_names=["n"]), convert_options=options)
