@@ -1,5 +1,6 @@
 """Recording a thread trace: of a command, or from files."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from rocmtrack.kinds.trace.raw import tools
 from rocmtrack.kinds.trace.warnings import warning_lines
 from rocmtrack.model import Excerpt, Run
 from rocmtrack.progress import say
+from rocmtrack.tracking.settings import home
 
 
 def att(
@@ -73,7 +75,7 @@ def _trace(
         output = live.fresh_folder(Path(output_dir) if output_dir else job.folder / "trace")
         arguments = [rocprofv3, *live.rocprofv3_options(tracing, output, decoder), "--", *command]
         settings = {f"att.{name}": value for name, value in tracing.items()}
-        settings |= {"att.decoder": decoder and decoder.resolve().name, "att.output_dir": output_dir and output}
+        settings |= {"att.decoder": decoder and tools.fingerprint(decoder), "att.output_dir": output_dir and output}
         log = job.folder / LOG_NAME
         with Watch(job, command, env) as watch:
             job.warm_up()
@@ -82,10 +84,13 @@ def _trace(
         if outcome.returncode and not any(output.iterdir()):
             _refuse_if_not_started(log)
         run = _traced_run(output, log, job.settings, keeping)
+        if not output_dir and any(finding.code == "not_decoded" for finding in run.findings):
+            # The job's folder goes, and the run lacks the code objects that a later decoding needs.
+            settings["att.output_dir"] = shutil.copytree(output, home() / "kept" / job.uid / "trace")
         run.log_params(settings)
         watch.describe(run, outcome)
-        if output_dir:
-            say(f"rocprofv3's files are in {output}")
+        if settings["att.output_dir"]:
+            say(f"rocprofv3's files are in {settings['att.output_dir']}")
         return job.finish(run)
 
 
@@ -102,12 +107,16 @@ def _refuse_if_not_started(log: Path) -> None:
 
 
 def _traced_run(output: Path, log: Path, settings: dict[str, str], keeping: dict[str, Any]) -> Run:
-    if not holds_trace(output):
-        run = Run("att", status="partial", files={LOG_NAME: Excerpt(log, warning_lines)})
+    run = Run("att", status="partial", files={LOG_NAME: Excerpt(log, warning_lines)})
+    try:
+        if holds_trace(output):
+            return TraceKind().read([output, log], settings, **{name: bool(value) for name, value in keeping.items()})
+    except RocmtrackError as error:
+        run.find("not_decoded", str(error))
+    else:
         run.find(
             "empty_trace",
             "No data: rocprofv3 traced no dispatch. Check that the workload uses the GPU, and that --kernel and "
             "--iterations match a dispatch.",
         )
-        return run
-    return TraceKind().read([output, log], settings, **{name: bool(value) for name, value in keeping.items()})
+    return run

@@ -1,7 +1,10 @@
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 
+from rocmtrack.kinds.trace.raw import tools
 from tests.att.doubles import build_decoder, install_rocprofv3
 from tests.support import require
 
@@ -10,6 +13,10 @@ from tests.support import require
 def no_decoder_of_this_machine(monkeypatch):
     for name in ("ROCPROF_TRACE_DECODER_LIB", "ROCPROF_ATT_LIBRARY_PATH"):
         monkeypatch.delenv(name, raising=False)
+    folders = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    others = [folder for folder in folders if folder and not any(Path(folder).glob(f"{tools.LIBRARY}*"))]
+    monkeypatch.setenv("LD_LIBRARY_PATH", os.pathsep.join(others))
+    monkeypatch.setattr(tools, "_WHEELS", ())
 
 
 @pytest.fixture(scope="session")

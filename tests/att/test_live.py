@@ -4,12 +4,13 @@ import json
 import shutil
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
 import rocmtrack
 from tests.att.simulated import write_trace
-from tests.support import codes, mlflow_run
+from tests.support import codes, mlflow_run, spawn
 
 pytestmark = pytest.mark.usefixtures("rocprofv3")
 
@@ -82,13 +83,21 @@ def test_an_earlier_trace_in_the_folder_is_left_out(tmp_path):
     assert len(list(tmp_path.glob("kept/**/code.json"))) == 2
 
 
-def test_a_damaged_trace_is_not_lost(cli, tmp_path):
+def test_a_damaged_trace_is_not_lost(cli):
     workload = 'd=$(ls -d "$ROCMTRACK_HOME"/work/*/trace); mkdir $d/ui; echo \'{"code":[[\' > $d/ui/code.json'
 
-    result = cli("att", "--offline", "--", "sh", "-c", workload)
+    result = cli("att", "--offline", "--json", "--", "sh", "-c", workload)
 
-    assert result.status == 2
-    assert len(list(tmp_path.glob(".home/work/*/trace/stats_*.csv"))) == 2
+    assert (result.status, codes(result.json)) == (1, ["not_decoded"])
+    assert len(list(Path(result.json["params"]["att.output_dir"]).glob("stats_*.csv"))) == 2
+
+
+def test_a_stopped_trace_is_a_killed_run():
+    # The workload's parent is rocprofv3, and that one's is rocmtrack.
+    result = spawn("att", "--offline", "--json", "--", "sh", "-c", "kill -TERM $(cut -d' ' -f4 /proc/$PPID/stat)")
+
+    assert result.json["status"] == "killed"
+    assert "workload_killed" in codes(result.json)
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def test_the_library_is_found_under_its_versioned_name_and_a_csv_is_the_disassem
 
     run = cli("att", "raw", shutil.copy(f"decoded/stats_{DISPATCH}.csv", "code.csv"), "--offline", "--json").json
 
-    assert (run["params"]["att.decoder"], run["cases"][0]["waves"]) == ("librocprof-trace-decoder.so.0.2", 8)
+    assert (run["params"]["att.decoder"].split()[0], run["cases"][0]["waves"]) == ("librocprof-trace-decoder.so.0.2", 8)
 
 
 def test_processes_are_decoded_apart(decoder):
@@ -98,8 +98,28 @@ def test_processes_are_decoded_apart(decoder):
 
     decoded = rocmtrack.load("trace", lib=decoder)
 
-    assert decoded.params["att.decoder"] == decoder.name
+    assert decoded.params["att.decoder"].startswith(decoder.name)
     assert decoded.cases[["case", "cost", "latency", "idle"]].equals(expected[["case", "cost", "latency", "idle"]])
+
+
+def test_output_under_another_name_is_not_decoded_again():
+    folder = write_trace("trace", dispatch=3)
+    replay(folder, "trace", dispatch=3)
+    replay(folder, "trace", dispatch=4)
+    next(Path("trace").glob("*.csv")).unlink()
+    folder.rename("trace/ui_output_trace3")
+
+    run = rocmtrack.load("trace")
+
+    assert (run.cases["dispatch"].tolist(), run.findings[0].message[:22]) == ([3], "1 dispatch not decoded")
+
+
+def test_a_code_json_beside_the_traces_is_their_disassembly(decoder):
+    folder = write_trace("decoded")
+    replay(folder, "run0")[0].rename("run0/se0.att")
+    shutil.copy(folder / "code.json", "run0")
+
+    assert rocmtrack.load("run0", lib=decoder).cases["waves_per_simd_peak"].tolist() == [2]
 
 
 def test_long_instruction_text_and_more_events_than_one_batch(decoder):

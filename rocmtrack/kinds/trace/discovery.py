@@ -119,7 +119,7 @@ def discover(paths: Sequence[Path]) -> Found:
         else:
             found.others.append(file)
     traces = _without_twins(list(decoded.values()))
-    if undecoded := _join(traces, list(raw.values())):
+    if undecoded := _join(traces, list(raw.values()), found.loose_listings):
         traces = [each for each in traces if each.raw or each.listing not in found.loose_listings]
     found.dispatches = sorted(traces + undecoded, key=_order)
     return found
@@ -149,7 +149,7 @@ def _files(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "mlruns")
         if "filenames.json" in names:  # a wave's file is of no interest here, and there are thousands
-            names = [name for name in names if not (name.startswith(("se", "source_")) and "_shader_" not in name)]
+            names = [name for name in names if not (name.startswith("se") and name.endswith(".json"))]
         yield from filter(Path.is_file, (Path(parent, name) for name in sorted(names) if not name.startswith(".")))
 
 
@@ -200,19 +200,21 @@ def _add_raw(known: dict[tuple[object, ...], Dispatch], path: Path) -> None:
     dispatch.raw[engine] = path
 
 
-def _join(decoded: list[Dispatch], raw: list[Dispatch]) -> list[Dispatch]:
-    """Raw files go with the nearest decoded output of the same agent and dispatch, or name. Returns the others."""
+def _join(decoded: list[Dispatch], raw: list[Dispatch], loose_listings: list[Path]) -> list[Dispatch]:
+    """Give raw files to the nearest output that was decoded from them, so that none counts twice. Returns the rest."""
+
+    def is_twin(each: Dispatch, other: Dispatch) -> bool:
+        if other.agent is not None:
+            return (each.agent, each.number) == (other.agent, other.number)
+        # Renamed by the user, or named by a decoding tool after a base name and the dispatch.
+        fits = other.name == each.name or other.name.endswith(str(each.number)) or len(raw) == len(decoded) == 1
+        return fits and other.listing not in loose_listings
+
     alone = []
     for each in raw:
-        ids = each.agent, each.number
-        twins = [
-            other
-            for other in decoded
-            if not other.raw and (other.name == each.name or (ids == (other.agent, other.number) != (None, None)))
-        ]
-        if twins:
+        if twins := [other for other in decoded if not other.raw and is_twin(each, other)]:
             twin = max(twins, key=lambda other: len(os.path.commonpath([other.place, each.place])))
-            twin.raw, twin.prefix = each.raw, each.prefix
+            twin.raw, twin.prefix, twin.agent, twin.number = each.raw, each.prefix, each.agent, each.number
         else:
             alone.append(each)
     return alone

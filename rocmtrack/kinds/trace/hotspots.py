@@ -59,7 +59,10 @@ def _sums(rows: Iterable[Row]) -> Sums:
 def _figures(sums: Sums, total: int, waves: int | None) -> dict[str, float]:
     hits, latency, stall, idle = sums
     return {
-        **{"hits": hits, "latency": latency, "stall": stall, "idle": idle},
+        "hits": hits,
+        "latency": latency,
+        "stall": stall,
+        "idle": idle,
         "share_pct": 100 * (latency + idle) / (total or math.nan),
         "cycles_per_wave": (latency + idle) / (waves or math.nan),
         "cycles_per_hit": (latency + idle) / hits,

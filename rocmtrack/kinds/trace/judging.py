@@ -68,7 +68,9 @@ def judge(pair: Pair, same_gpu: bool, same_passes_share: Callable[[], float]) ->
     if not same_gpu:
         reading.evidence.append("cycles of different GPUs are not times")
     repeated = min(pair.row.get("base_samples", 1), pair.row.get("new_samples", 1)) > 1
-    if reading.verdict != "inconclusive" and not reading.other_waves and (repeated or not same_gpu):
+    if reading.other_waves:  # several launches show how much the choice of waves matters
+        reading.verdict = None if repeated and reading.verdict != "same" else reading.verdict
+    elif reading.verdict != "inconclusive" and (repeated or not same_gpu):
         reading.verdict = None
     return reading
 

@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
-from rocmtrack.inputs.tables import read_csv
+from rocmtrack.inputs.tables import csv_batches
 from rocmtrack.kinds.trace.discovery import LOG_NAME, Dispatch, Found, gfx9_header
 from rocmtrack.kinds.trace.warnings import WARNINGS
+from rocmtrack.progress import say
 
 _LAUNCH = {
     "vgprs": "VGPR_Count",
@@ -54,19 +57,14 @@ class Surroundings:
         }
 
     def _read_kernel_trace(self, path: Path) -> dict[int | None, dict[str, Any]]:
-        table = read_csv(path, ("Dispatch_Id", "Kernel_Name"), texts=("Kernel_Name", "Agent_Id"))
         wanted = {dispatch.number for dispatch in self._found.dispatches}
-        rows = [place for place, number in enumerate(table["Dispatch_Id"].to_pylist()) if number in wanted]
-        return {row["Dispatch_Id"]: row for row in table.take(rows).to_pylist()} if rows else {}
+        return {row["Dispatch_Id"]: row for row in _rows(path, "Dispatch_Id", wanted, "Kernel_Name")}
 
     def params(self, used_gpus: set[str]) -> dict[str, object]:
         """Only what all the files agree on. `used_gpus` are agents as the kernel trace names them."""
         seen: list[dict[str, Any]] = [{"gpu.arch": code.arch} for code in self._found.code_objects]
         gpus = [
-            gpu
-            for path in self._found.named("agent_info.csv")
-            for gpu in read_csv(path, ("Agent_Type", "Name")).to_pylist()
-            if gpu["Agent_Type"] == "GPU"
+            gpu for path in self._found.named("agent_info.csv") for gpu in _rows(path, "Agent_Type", {"GPU"}, "Name")
         ]
         gpus = [gpu for gpu in gpus if f"Agent {gpu.get('Logical_Node_Id')}" in used_gpus] or gpus
         described = _agreed([{name: gpu.get(column) for name, column in _GPU.items()} for gpu in gpus])
@@ -82,6 +80,19 @@ class Surroundings:
         for block in (block for path in self._found.named(LOG_NAME) for block in text.text_blocks(path)):
             counts.update({code: len(re.findall(warning.pattern, block)) for code, warning in WARNINGS.items()})
         return +counts
+
+
+def _rows(path: Path, key: str, wanted: Container[Any], name: str) -> list[dict[str, Any]]:
+    """Those whose `key` is wanted. The trace stands without these files, so a damaged one is only reported."""
+    rows = []
+    try:
+        for table in csv_batches(path, (key, name), texts=(name, "Agent_Id"), on_cut=say):
+            rows += (
+                table.filter([value in wanted for value in table[key].to_pylist()]).to_pylist() if len(table) else []
+            )
+    except RocmtrackError as error:
+        say(f"Left out: {error}")
+    return rows
 
 
 def _size(row: dict[str, Any], name: str) -> str | None:

@@ -1,5 +1,6 @@
 """Finding the decoder library and LLVM's tools."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -40,6 +41,11 @@ def find_decoder(given: str | Path | None, env: Environment) -> Path | None:
 def _library_in(folder: Path) -> Path | None:
     """A wheel may hold only the versioned names."""
     return min((path.absolute() for path in folder.glob(f"{LIBRARY}*") if path.is_file()), default=None)
+
+
+def fingerprint(library: Path) -> str:
+    """Versions of the decoder move the numbers, and most cannot tell which they are."""
+    return f"{library.resolve().name} {hashlib.sha256(library.read_bytes()).hexdigest()[:12]}"
 
 
 def find_llvm_tool(name: str, env: Environment) -> str | None:

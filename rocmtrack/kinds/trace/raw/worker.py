@@ -12,6 +12,7 @@ from rocmtrack.kinds.trace.raw.binding import Decoder
 from rocmtrack.kinds.trace.raw.collecting import Collector, write_json
 from rocmtrack.kinds.trace.raw.disassembly import Code, Disassembled, Listed
 from rocmtrack.kinds.trace.raw.program import Program
+from rocmtrack.kinds.trace.raw.tools import fingerprint
 
 
 class Task(TypedDict):
@@ -40,7 +41,7 @@ def decode(task: Task) -> None:
     # The library does not warn of code that has no load id.
     unstitched = {"stitch_incomplete": 1} if program.missing or program.unmatched else {}
     notes = {
-        "decoder": Path(task["library"]).resolve().name,
+        "decoder": fingerprint(Path(task["library"])),
         "warnings": {**unstitched, **collector.warnings},
         "missing_code_objects": sorted(program.missing),
         "state_cycles": {state: int(cycles) for state, cycles in enumerate(collector.state_cycles) if cycles},
