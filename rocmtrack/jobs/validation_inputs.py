@@ -10,7 +10,7 @@ from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
 from rocmtrack.jobs.reading import kind_of
 from rocmtrack.jobs.recording import WORKLOAD_TAG
-from rocmtrack.kinds.miopen.validation.lines import format_of, without_comment
+from rocmtrack.kinds.miopen.validation.lines import format_of, listed_command, without_comment
 from rocmtrack.kinds.miopen.validation.lists import read_lists
 from rocmtrack.kinds.miopen.validation.plan import Plan, plan_of_run
 from rocmtrack.machine.software import find_tool, rocm_root
@@ -24,6 +24,8 @@ def read_plan(source: Run | str | Path | None, commands: Sequence[str]) -> tuple
     """The plan, and the name of its workload."""
     if (source is None) == (not commands):
         raise RocmtrackError("Name one thing to validate: a command list, a log, a run, or --cmd 'conv -n 8 ...'.")
+    if isinstance(source, str) and listed_command(source) and not os.path.exists(source):
+        source, commands = None, [source]
     if source is None:
         plan = read_lists({"--cmd": text.plain("\n".join([*commands, ""]))})
         return plan, " ; ".join(case.name for case in plan.cases[:3])

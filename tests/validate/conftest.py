@@ -17,7 +17,7 @@ if n == os.environ.get("DOUBLE_HANGS"):
     time.sleep(600)
 if n == os.environ.get("DOUBLE_SIGNALS"):
     os.kill(os.getppid(), int(os.environ["DOUBLE_SIGNAL"]))
-    time.sleep(1)
+    time.sleep(0 if os.environ["DOUBLE_SIGNAL"] == "9" else 600)
 if n == "13" and asked & 2 or n == "14" and flags["-V"] == "0":
     print("Memory access fault by GPU node-1 on address 0x1000.", file=sys.stderr, flush=True)
     os.kill(os.getpid(), signal.SIGKILL)

@@ -73,6 +73,12 @@ def test_a_broken_line_is_reported_and_the_rest_run(double, cli, listed):
     assert validate("conv -n 1 -F 1", "conv -n 2 -A 1").status == "partial"
 
 
+def test_a_command_may_stand_in_place_of_a_file(double):
+    assert statuses(rocmtrack.validate("./bin/MIOpenDriver conv -n 3 -F 4", repeats=1, offline=True)) == {
+        ("3", "4"): "ok"
+    }
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_resume_continues_after_a_signal(double, listed, number):
     path = listed(*forward(1, 2, 3))

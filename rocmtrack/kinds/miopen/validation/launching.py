@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import replace
 
 from rocmtrack.errors import RocmtrackError
@@ -14,6 +14,7 @@ from rocmtrack.machine.probe import all_gpus
 from rocmtrack.machine.visibility import visible
 from rocmtrack.process import Environment
 
+_WAKE_SECONDS = 0.1
 _VISIBILITY = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 
 
@@ -77,8 +78,12 @@ def launch_list(
 
     with ThreadPoolExecutor(len(environments)) as pool:
         try:
-            for finished in as_completed([pool.submit(work, device) for device in environments]):
-                finished.result()
+            running = {pool.submit(work, device) for device in environments}
+            while running:
+                # Waking up lets this thread see a Ctrl-C that was delivered to another.
+                finished, running = wait(running, _WAKE_SECONDS, FIRST_EXCEPTION)
+                for future in finished:
+                    future.result()
         except BaseException:
             engine.stop()
             raise
