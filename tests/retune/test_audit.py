@@ -31,10 +31,10 @@ def updated(logic, out="out", **options):
 
 
 def winner_names(logic):
-    """Each size's kernel by its tile and the names that Tensile gave before it renamed them."""
+    """Each size's kernel, by parameters that tell the solutions of these files apart."""
     document = yaml.load(logic, yaml.CSafeLoader)
     keys = ("MacroTile0", "MacroTile1", "DepthU", "WorkGroup", "WorkGroupMapping", "PrefetchGlobalRead", "StaggerU")
-    keys += ("GlobalReadVectorWidth", "ExpandPointerSwap", "1LDSBuffer", "AssertFree0ElementMultiple")
+    keys += ("GlobalReadVectorWidth", "ExpandPointerSwap", "AssertFree0ElementMultiple")
     return {tuple(size[:4]): [document[5][row[0]].get(key) for key in keys] for size, row in document[7]}
 
 

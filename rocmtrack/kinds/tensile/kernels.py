@@ -66,6 +66,8 @@ def parameters_of(solution: Mapping[str, Any]) -> Parameters:
     idle = tuple(number for number, (switch, off, _) in enumerate(_SWITCHES) if stated.get(switch) == off)
     keys = _effective_keys(tuple(stated), idle)
     parameters = {key: value for key in keys if (value := stated[key]) != -1 or not _CHOSEN_BY_TENSILE.match(key)}
+    if width := parameters.get("GlobalReadVectorWidth"):
+        parameters |= {"GlobalLoadVectorWidthA": width, "GlobalLoadVectorWidthB": width}
     mapping = parameters.get("WorkGroupMapping")
     is_unsigned = stated.get("KernelLanguage") != "Assembly" or stated.get("WorkGroupMappingType") == "Z"
     if isinstance(mapping, int) and (mapping == -1 or is_unsigned):
