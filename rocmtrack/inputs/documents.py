@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from itertools import accumulate
+from itertools import accumulate, chain, compress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,9 @@ MAX_VALUES_FROM_ALIASES = 5_000_000  # on top of one value for each character of
 
 _BRACKET_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
-_COMMENT_OR_QUOTED = re.compile(r"""#.*|"[^"\n]*"|'[^'\n]*'""")
+_NOT_MARKS = bytes(set(_NOT_BRACKETS) - set(b"#'\"\n"))
+_COMMENT_OR_QUOTED = re.compile(rb"""#.*|"[^"\n]*"|'[^'\n]*'""")
+_is_container = {dict, list, tuple}.__contains__
 
 
 def read_yaml(path: Path) -> Any:
@@ -46,9 +48,8 @@ def parse_yaml(text: str, path: Path) -> Any:
 
 
 def _bracket_depth(text: str) -> int:
-    if "#" in text or '"' in text or "'" in text:
-        text = _COMMENT_OR_QUOTED.sub("", text)
-    steps = text.encode(errors="ignore").translate(_BRACKET_STEPS, _NOT_BRACKETS)
+    marks = text.encode(errors="ignore").translate(None, _NOT_MARKS)
+    steps = _COMMENT_OR_QUOTED.sub(b"", marks).translate(_BRACKET_STEPS, _NOT_BRACKETS)
     return max(accumulate(memoryview(steps).cast("b")), default=0)
 
 
@@ -73,14 +74,11 @@ def _check_merges(text: str, most_values: int, path: Path) -> None:
 
 def _check_expansion(document: Any, most_values: int, path: Path) -> None:
     """Count values level by level as if each alias were a copy, which is what they cost whoever walks them."""
-    level, values = [[document]], 0
+    level: list[Any] = [[document]]
+    values = 0
     for _ in range(MAX_DEPTH + 1):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) in (dict, list, tuple)
-        ]
+        children = list(chain.from_iterable(parent.values() if type(parent) is dict else parent for parent in level))
+        level = list(compress(children, map(_is_container, map(type, children))))
         if not level:
             return
         values += sum(map(len, level))

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,10 +17,13 @@ from rocmtrack.model import Excerpt, Run, case_table, counted
 
 LEADING = ("ldd", "ldc", "lda", "ldb")
 
-# Each starts with plain text, which keeps the search quick, and leaves a launcher's prefix behind.
-_RECORDS = [
-    re.compile(pattern) for pattern in (r"rocblas-bench[ \t.].*", r"hipblaslt-bench[ \t.].*", r"- \{ ?\w*function:.*")
-]
+_MOST_HELD_RECORDS = 50_000
+# Each leaves a launcher's prefix behind, and is looked for only where its sign is.
+_RECORDS = {
+    "rocblas-": re.compile(r"rocblas-bench[ \t.].*"),
+    "hipblaslt-": re.compile(r"hipblaslt-bench[ \t.].*"),
+    "{": re.compile(r"- \{ ?\w*function:.*"),
+}
 _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _OPTION = re.compile(r"""\s--?([A-Za-z]\w*)(?:=|[ \t]+(?!-))["']?([^\s"';]+)""")
 _FIELD = re.compile(r"""(\w+): *["']?([^,}"'\s]+)""")
@@ -35,7 +37,6 @@ class Call(NamedTuple):
     is_profile: bool
 
 
-@lru_cache(1 << 16)
 def _parse(record: str) -> tuple[Call | None, int]:
     """The call, unless it is of another function, and how often it was made."""
     is_profile, is_rocblas = record.startswith("- {"), "rocblas" in record[:12]
@@ -51,45 +52,52 @@ def _parse(record: str) -> tuple[Call | None, int]:
 
 def _records(block: str) -> list[str]:
     block = _COMMENT.sub("", block) if "#" in block else block
-    return [record for pattern in _RECORDS for record in pattern.findall(block.replace("\\\n", " "))]
+    block = block.replace("\\\n", " ") if "\\" in block else block
+    return [record for sign, pattern in _RECORDS.items() if sign in block for record in pattern.findall(block)]
 
 
 def _only_calls(block: str) -> str:
     return "".join(record + "\n" for record in _records(block))
 
 
+def _counted_records(run: Run, log: Path) -> Iterator[tuple[str, int]]:
+    """A workload repeats a few calls, so equal lines are counted before they are parsed."""
+    records: Counter[str] = Counter()
+    block = ""
+    for block in text_blocks(log):
+        records.update(_records(block))
+        if len(records) > _MOST_HELD_RECORDS:
+            yield from records.items()
+            records.clear()
+    yield from records.items()
+    last_line = block.rpartition("\n")[2]
+    if "-bench" in last_line and (_ENDS_IN_A_SIZE.search(last_line) or "--ldc" not in last_line):
+        run.find("cut_short", f"{log.name} ends in a command without a line end. If it was cut, its size may be wrong.")
+
+
 def add_calls(run: Run, logs: Sequence[Path]) -> None:
     counts: Counter[Call] = Counter()
     others, damaged, first_damaged = 0, 0, ""
     for number, log in enumerate(logs, 1):
-        block, is_used = "", False
-        for block in text_blocks(log):
-            for record, times in Counter(_records(block)).items():
-                is_used = True
-                try:
-                    call, calls = _parse(record)
-                except ValueError:
-                    damaged, first_damaged = damaged + times, first_damaged or f"{log.name}: {record[:120]}"
-                    continue
-                if call:
-                    counts[call] += times * calls
-                else:
-                    others += times * calls
-        if is_used:
+        record = ""
+        for record, times in _counted_records(run, log):
+            try:
+                call, calls = _parse(record)
+            except ValueError:
+                damaged, first_damaged = damaged + times, first_damaged or f"{log.name}: {record[:120]}"
+                continue
+            if call:
+                counts[call] += times * calls
+            else:
+                others += times * calls
+        if record:
             run.files["gemm.log" if len(logs) == 1 else f"gemm-{number}.log"] = Excerpt(log, _only_calls)
-        _note_cut_command(run, log, block.rpartition("\n")[2])
     if damaged:
-        run.find(
-            "skipped_gemm_lines", f"Skipped {counted(damaged, 'damaged GEMM line')}. The first, in {first_damaged}"
-        )
+        skipped = counted(damaged, "damaged or cut GEMM line")
+        run.find("skipped_gemm_lines", f"Skipped {skipped}. The first, in {first_damaged}")
     if counts:
         _add_cases(run, counts)
     run.log_metrics({"calls/other_blas": others or None})
-
-
-def _note_cut_command(run: Run, log: Path, last_line: str) -> None:
-    if "-bench" in last_line and (_ENDS_IN_A_SIZE.search(last_line) or "--ldc" not in last_line):
-        run.find("cut_short", f"{log.name} ends in a command without a line end. If it was cut, its size may be wrong.")
 
 
 def _add_cases(run: Run, counts: Counter[Call]) -> None:

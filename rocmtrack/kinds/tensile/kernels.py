@@ -25,6 +25,7 @@ _DERIVED = re.compile(
 )
 # For these, -1 asks Tensile to choose, and says as little as an absent key.
 _CHOSEN_BY_TENSILE = re.compile(r".*VectorWidth|Lds|1LDSBuffer|TransposeLDS|VectorStore|UseSgprForGRO|StaggerUStride")
+_is_derived, _is_chosen = cache(_DERIVED.fullmatch), cache(_CHOSEN_BY_TENSILE.match)
 # Features that a file from before their time cannot be using. Elsewhere, a key that one side lacks says nothing.
 _OFF_WHEN_ABSENT: Parameters = {
     **dict.fromkeys(("StreamK", "PersistentKernel", "SourceSwap", "StoreRemapVectorWidth", "StorePriorityOpt"), 0),
@@ -64,8 +65,11 @@ def parameters_of(solution: Mapping[str, Any]) -> Parameters:
     """What has an effect, with the values that Tensile would force."""
     stated = {**_OFF_WHEN_ABSENT, **solution}
     idle = tuple(number for number, (switch, off, _) in enumerate(_SWITCHES) if stated.get(switch) == off)
-    keys = _effective_keys(tuple(stated), idle)
-    parameters = {key: value for key in keys if (value := stated[key]) != -1 or not _CHOSEN_BY_TENSILE.match(key)}
+    keys, chosen = _effective_keys(tuple(stated), idle)
+    parameters = dict(zip(keys, map(stated.__getitem__, keys), strict=True))
+    for key in chosen:
+        if parameters[key] == -1:
+            del parameters[key]
     if width := parameters.get("GlobalReadVectorWidth"):
         parameters |= {"GlobalLoadVectorWidthA": width, "GlobalLoadVectorWidthB": width}
     mapping = parameters.get("WorkGroupMapping")
@@ -82,16 +86,12 @@ def parameters_of(solution: Mapping[str, Any]) -> Parameters:
 
 
 @cache
-def _effective_keys(keys: tuple[str, ...], idle: tuple[int, ...]) -> list[str]:
-    without_effect = {
-        key
-        for switch, _, starts in map(_SWITCHES.__getitem__, idle)
-        for key in keys
-        if key != switch and str(key).startswith(starts)
-    }
-    return sorted(
-        key for key in keys if isinstance(key, str) and not (_DERIVED.fullmatch(key) or key in without_effect)
-    )
+def _effective_keys(keys: tuple[str, ...], idle: tuple[int, ...]) -> tuple[list[str], list[str]]:
+    """Those that have an effect while the `idle` switches are off, and those of them that Tensile may choose."""
+    effective = sorted(key for key in keys if isinstance(key, str) and not _is_derived(key))
+    for switch, _, starts in map(_SWITCHES.__getitem__, idle):
+        effective = [key for key in effective if key == switch or not key.startswith(starts)]
+    return effective, list(filter(_is_chosen, effective))
 
 
 def differences(old: Parameters, new: Parameters) -> dict[str, tuple[Any, Any]]:
@@ -149,7 +149,8 @@ def kernel_rows(kernels: Iterable[Kernel]) -> Iterator[dict[str, str | None]]:
     models: dict[tuple[str, ...], Kernel] = {}
     for kernel in {kernel.choice: kernel for kernel in kernels}.values():
         model = models.setdefault(tuple(kernel.parameters), kernel)
-        own = {key: value for key, value in kernel.parameters.items() if model is kernel or value != model[2][key]}
+        pairs = zip(kernel.parameters.items(), model.parameters.values(), strict=True)
+        own = {key: value for (key, value), usual in pairs if value != usual or model is kernel}
         like = None if model is kernel else model.choice
         yield {"choice": kernel.choice, "name": kernel.name, "like": like, "parameters": json.dumps(own, default=str)}
 
