@@ -41,7 +41,8 @@ def att(
     """
     tracing: Any = {name: options.pop(name) for name in list(options) if name in live.TraceOptions.__optional_keys__}
     tracing = {name: value for name, value in tracing.items() if value is not None and value is not False}
-    keeping: Any = {"keep_sources": keep_sources or None, "keep_code_objects": keep_code_objects or None}
+    keeping: Any = {"keep_sources": True} if keep_sources else {}
+    keeping |= {"keep_code_objects": True} if keep_code_objects else {}
     decoding = {"formats": formats, "base_name": base_name, "timeout": timeout}
     decoding["decode_markers"] = None if decode_markers else False
     if bool(path) == (command is not None):
@@ -110,7 +111,7 @@ def _traced_run(output: Path, log: Path, settings: dict[str, str], keeping: dict
     run = Run("att", status="partial", files={LOG_NAME: Excerpt(log, warning_lines)})
     try:
         if holds_trace(output):
-            return TraceKind().read([output, log], settings, **{name: bool(value) for name, value in keeping.items()})
+            return TraceKind().read([output, log], settings, **keeping)
     except RocmtrackError as error:
         run.find("not_decoded", str(error))
     else:

@@ -61,6 +61,17 @@ def test_sources_and_code_objects_are_uploaded_only_on_request():
     assert zipfile.is_zipfile(default.files["viewer.zip"])
 
 
+def test_an_unsettled_comparison_says_how_to_trace_again(cli, monkeypatch):
+    for name, wait in (("base", "200"), ("new", "400")):
+        monkeypatch.setenv("DOUBLE_WAIT", wait)
+        rocmtrack.att(command=["echo", "a b"], kernel="gemm|conv", name=name, offline=True)
+
+    result = cli("compare", "base", "new", "--fail-if-slower", "5%")
+
+    assert result.status == 3
+    assert "do rocmtrack att '--kernel=gemm|conv' --target-cu=1 --simd-select=0xf -- echo 'a b'; done" in result.out
+
+
 def test_a_failed_workload_passes_its_status_on(cli):
     result = cli("att", "--offline", "--json", "--", "sh", "-c", "exit 7")
 

@@ -95,3 +95,9 @@ class TraceKind(Kind):
         from rocmtrack.kinds.trace.explaining import explain
 
         return explain(base, new, pairs)
+
+    def remeasure(self, run: Run, repeats: int) -> str | None:
+        from rocmtrack.kinds.trace.live import command_line
+
+        once = command_line(run.params)
+        return once and f"for launch in $(seq {repeats}); do {once}; done"

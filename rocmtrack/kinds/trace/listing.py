@@ -80,7 +80,7 @@ def read_listing(path: Path) -> Listing:
     if "PC_Issued" in str(document.get("header")):
         raise pc_sampling(path.parent)
     try:
-        rows = [Row(*row[4:6], row[0], *row[6:10], row[3] or "") for row in document["code"] or () if _is_sound(row)]
+        rows = [_json_row(row) for row in document["code"] or ()]
     except (KeyError, TypeError, ValueError) as error:
         raise damaged(path, f"`code` is no list of instructions: {error}") from error
     return Listing(_functions(rows), {name: value for name, value in document.items() if name.startswith("sqtt_")})
@@ -92,13 +92,13 @@ def pc_sampling(folder: Path) -> NotAThreadTrace:
     )
 
 
-def _is_sound(row: Sequence[Any]) -> bool:
-    numbers = row[4:10]
-    if len(numbers) < 6 or set(map(type, numbers)) != {int} or min(numbers) < 0 or max(numbers) > _LARGEST_COUNT:
-        raise ValueError(str(row)[:80])
-    if not (isinstance(row[0], str) and isinstance(row[3] or "", str)):
-        raise ValueError(str(row)[:80])
-    return True
+def _json_row(cells: Sequence[Any]) -> Row:
+    text, _, _, source, code_object, vaddr, hits, latency, stall, idle = cells[:10]
+    numbers = cells[4:10]
+    are_counts = set(map(type, numbers)) == {int} and min(numbers) >= 0 and max(numbers) <= _LARGEST_COUNT
+    if not (are_counts and isinstance(text, str) and isinstance(source or "", str)):
+        raise ValueError(str(cells)[:80])
+    return Row(code_object, vaddr, text, hits, latency, stall, idle, source or "")
 
 
 def _csv_rows(path: Path) -> list[Row]:

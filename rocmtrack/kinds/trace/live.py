@@ -1,8 +1,9 @@
 """Running `rocprofv3 --att`."""
 
 import re
+import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
@@ -74,6 +75,15 @@ def _values(name: str, value: object) -> Sequence[str]:
     if not (size := re.fullmatch(r"0x[0-9a-f]+|(\d+) ?([kmg]?)(?:i?b)?", str(value).lower())):
         raise RocmtrackError(f"--buffer-size takes bytes, or a size such as 512M, not {value!r}.")
     return [str(int(size[1]) * _BYTES[size[2]]) if size[1] else size[0]]
+
+
+def command_line(params: Mapping[str, str]) -> str | None:
+    """The rocmtrack command that traced a run with these params."""
+    if "workload.command" not in params:
+        return None
+    given = {name: params[f"att.{name}"] for name in TraceOptions.__annotations__ if f"att.{name}" in params}
+    options = [f"--{name.replace('_', '-')}" + f"={value}" * (name != "serialize_all") for name, value in given.items()]
+    return f"{shlex.join(['rocmtrack', 'att', *options])} -- {params['workload.command']}"
 
 
 def fresh_folder(folder: Path) -> Path:

@@ -37,7 +37,7 @@ class Markers:
 
         self.names = {row[1]: str(row[3]) for row in rows("sqtt_funcmap") if row[2] != "K"}
         self._payloads = {row[1]: row[2] for row in rows("sqtt_funcmap_payloads")}
-        layouts = (row[1:3] for row in rows("sqtt_funcmap_layout") if 0 < row[1] < 30)
+        layouts = ((int(row[1]), int(row[2])) for row in rows("sqtt_funcmap_layout") if 0 < row[1] < 30)
         self._clock_bits, self._clock_shift = next(layouts, (0, 0))
 
     def _headers(self, records: Iterable[Record]) -> Iterator[tuple[Record, int]]:
@@ -81,7 +81,7 @@ class Markers:
         cycles: Counter[int] = Counter()
         left: Counter[int] = Counter()
         for records in by_engine:
-            scopes = defaultdict(list)
+            scopes: dict[tuple[int, ...], list[tuple[int, int]]] = defaultdict(list)
             for (time, value, *wave, _flags), marker in self._headers(records):
                 if value & _LEAVE and scopes[tuple(wave)]:
                     scope, entered = scopes[tuple(wave)].pop()

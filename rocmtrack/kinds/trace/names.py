@@ -31,7 +31,8 @@ def base_name(symbol: str) -> str:
 def _qualified(symbol: str) -> tuple[list[str], str]:
     if not symbol.startswith("_Z"):
         return [], ""
-    nested, rest, parts = symbol.startswith("_ZN"), symbol[2:].removeprefix("N"), []
+    nested, rest = symbol.startswith("_ZN"), symbol[2:].removeprefix("N")
+    parts: list[str] = []
     while (length := re.match(r"L?(\d{1,4})", rest)) and (nested or not parts):
         end = length.end() + int(length[1])
         parts.append(rest[length.end() : end])

@@ -47,10 +47,10 @@ class Surroundings:
         if not row:
             return {}
         start, end = row.get("Start_Timestamp"), row.get("End_Timestamp")
-        timed = isinstance(start, int) and isinstance(end, int) and end > start
+        nanoseconds = end - start if isinstance(start, int) and isinstance(end, int) else 0
         return {
             "name": (row["Kernel_Name"] or "").removesuffix(".kd"),
-            "time_us": (end - start) / 1000 if timed else None,
+            "time_us": nanoseconds / 1000 if nanoseconds > 0 else None,
             "gpu": row.get("Agent_Id"),
             **{name: row[column] for name, column in _LAUNCH.items() if isinstance(row.get(column), int)},
             **{name: _size(row, f"{name.capitalize()}_Size") for name in ("grid", "workgroup")},
@@ -84,7 +84,7 @@ class Surroundings:
 
 def _rows(path: Path, key: str, wanted: Container[Any], name: str) -> list[dict[str, Any]]:
     """Those whose `key` is wanted. The trace stands without these files, so a damaged one is only reported."""
-    rows = []
+    rows: list[dict[str, Any]] = []
     try:
         for table in csv_batches(path, (key, name), texts=(name, "Agent_Id"), on_cut=say):
             rows += (

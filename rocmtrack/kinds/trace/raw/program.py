@@ -113,15 +113,13 @@ class Program:
         done[(np.cumsum(lengths) - lengths)[lengths > 0]] = origins[lengths > 0]
         idle = np.maximum(time - np.maximum.accumulate(done), 0)
         bins, size = rows + 1, len(self.rows) + 1
-        self._sums = (
-            np.pad(self._sums, ((0, 0), (0, size - self._sums.shape[1]))) if self._sums.shape[1] < size else self._sums
-        )
+        if self._sums.shape[1] < size:
+            self._sums = np.pad(self._sums, ((0, 0), (0, size - self._sums.shape[1])))
         for sums, weights in zip(self._sums, (None, duration, events["packed"] >> 8, idle), strict=True):
             sums += np.bincount(bins, weights, size)
         return rows
 
     def counted_rows(self) -> list[Row]:
         sums = self._sums[:, 1:].T.astype(np.int64).tolist()
-        return [
-            Row(*row[:3], *sums[index], row.source) if index < len(sums) else row for index, row in enumerate(self.rows)
-        ]
+        counted = [Row._make([*row[:3], *own, row.source]) for row, own in zip(self.rows, sums, strict=False)]
+        return counted + self.rows[len(counted) :]
