@@ -19,6 +19,7 @@ from rocmtrack.kinds.miopen.validation.junit import junit_xml
 from rocmtrack.kinds.miopen.validation.plan import Plan
 from rocmtrack.kinds.miopen.validation.script_replay import ScriptReplay
 from rocmtrack.kinds.miopen.validation.torch_replay import TorchReplay
+from rocmtrack.machine.devices import device_numbers, on_devices
 from rocmtrack.model import Run, counted
 from rocmtrack.progress import progress, say
 
@@ -60,7 +61,7 @@ def validate(
     plan, workload = inputs.read_plan(source, _several(cmd))
     plan.select(_several(dtype), _several(direction), top)
     _require_cases(plan, source)
-    gpus, env = _device_numbers(devices), process.environment()
+    gpus, env = device_numbers(devices), process.environment()
     environments = launching.environments_of(gpus, env)
     engine = _engine(driver, replay, python, cpu, keep_output)
     engine.timeout, engine.verify, engine.iterations = timeout, verify, iterations
@@ -90,7 +91,7 @@ def validate(
             return ValidateKind().read([job.folder / JOURNAL], job.settings)
 
         launches, interrupted = repeats if engine.times else 1, False
-        with Watch(job, engine.program, launching.on_devices(gpus, env), sample=not cpu) as watch:
+        with Watch(job, engine.program, on_devices(gpus, env), sample=not cpu) as watch:
             job.warm_up()
             try:
                 with process.stop_signals_interrupt():
@@ -122,13 +123,6 @@ def validate(
 
 def _several(given: str | Sequence[str]) -> Sequence[str]:
     return [given] if isinstance(given, str) else given
-
-
-def _device_numbers(devices: str | Sequence[int]) -> list[int]:
-    words = devices.replace(",", " ").split() if isinstance(devices, str) else list(map(str, devices))
-    if not all(map(str.isdecimal, words)):
-        raise RocmtrackError(f"--devices takes GPU numbers such as 0,1,2, not {devices!r}.")
-    return list(dict.fromkeys(map(int, words)))
 
 
 def _require_cases(plan: Plan, source: Run | str | Path | None) -> None:

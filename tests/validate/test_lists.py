@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import rocmtrack
@@ -190,9 +190,10 @@ WORDS = 'MIOpenDriver conv convint8 bnorm -n -c -F -g -m trans -z same --spatial
 
 
 @given(st.lists(st.sampled_from([*WORDS.split(" "), "Command [x]", "miopenConvolutionForward:"]) | st.text(max_size=3)))
+@example(["MIOpenDriver", "MIOpenDriver", "-t"])
 def test_any_text_gives_cases_that_read_back_as_themselves(words):
     text = " ".join(words)
     format_of(text)
 
     for case in read(text).cases:
-        assert [again.work for again in read(f"MIOpenDriver {case.name}").cases] == [case.work]
+        assert [again.work for again in read(f"MIOpenDriver {case.name} -t 1").cases] == [case.work]

@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 import pytest
 
 import rocmtrack
-from rocmtrack.kinds.miopen.validation import launching
 from rocmtrack.machine.gpus import Gpu
 from rocmtrack.model import Run, case_table
 from tests.support import codes, spawn
@@ -120,7 +119,9 @@ def test_devices_are_numbered_among_the_visible_ones(double, monkeypatch):
 
 @pytest.mark.parametrize(("devices", "message"), [("0,1", "different GPUs"), ("0,2", "has GPUs 0 to 1")])
 def test_devices_must_exist_and_be_of_one_model(double, monkeypatch, devices, message):
-    monkeypatch.setattr(launching, "all_gpus", lambda env: [Gpu("gfx942", cus=304), Gpu("gfx90a", cus=104)])
+    monkeypatch.setattr(
+        "rocmtrack.machine.devices.all_gpus", lambda env: [Gpu("gfx942", cus=304), Gpu("gfx90a", cus=104)]
+    )
 
     with pytest.raises(rocmtrack.RocmtrackError, match=message):
         validate(*forward(1), devices=devices)

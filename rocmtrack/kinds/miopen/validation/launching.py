@@ -5,46 +5,20 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import replace
 
-from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.miopen.validation.engine import Engine
 from rocmtrack.kinds.miopen.validation.journal import Journal
 from rocmtrack.kinds.miopen.validation.plan import Case
 from rocmtrack.kinds.miopen.validation.result import FAILED, Result
-from rocmtrack.machine.probe import all_gpus
-from rocmtrack.machine.visibility import visible
+from rocmtrack.machine.devices import check_devices, on_devices
 from rocmtrack.process import Environment
 
 _WAKE_SECONDS = 0.1
-_VISIBILITY = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
-
-
-def on_devices(devices: Sequence[int], env: Environment) -> Environment:
-    """The environment that shows only these GPUs. They are numbered among those that the user's own shows."""
-    if not devices:
-        return env
-    shown = next((env[name].split(",") for name in _VISIBILITY if env.get(name)), None)
-    if shown and max(devices) >= len(shown):
-        raise RocmtrackError(f"--devices names GPU {max(devices)}, and the environment shows only {len(shown)}.")
-    names = ",".join(shown[device].strip() if shown else str(device) for device in devices)
-    return {**env, **dict.fromkeys(_VISIBILITY, names)}
 
 
 def environments_of(devices: Sequence[int], env: Environment) -> dict[str | None, Environment]:
     """One for each GPU, by its name."""
-    _check_devices(devices, env)
+    check_devices(devices, env)
     return {str(device): on_devices([device], env) for device in devices} if devices else {None: env}
-
-
-def _check_devices(devices: Sequence[int], env: Environment) -> None:
-    """Times from different models would make one meaningless total."""
-    if not devices or not (gpus := visible(all_gpus(env), env)):
-        return
-    if max(devices) >= len(gpus):
-        raise RocmtrackError(f"--devices names GPU {max(devices)}, and this machine has GPUs 0 to {len(gpus) - 1}.")
-    models = {(gpus[device].arch, gpus[device].cus): device for device in devices}
-    if len(models) > 1:
-        listed = " and ".join(f"{device} ({arch}, {cus} CUs)" for (arch, cus), device in models.items())
-        raise RocmtrackError(f"--devices names different GPUs: {listed}. Name those of one model.")
 
 
 def pending(cases: Sequence[Case], results: Sequence[Result], launch: int) -> list[Case]:

@@ -98,8 +98,9 @@ def plan_of_run(run: Run) -> Plan:
     find_time = "time_us" if run.kind == "capture" else "find_time_us"
     cases = run.cases.reindex(columns=["case", "op", "options", "calls", find_time, "cost"])
     for name, op, options, calls, time_us, cost in cases.astype(object).where(cases.notna(), None).to_numpy().tolist():
-        if name.startswith(UNKNOWN) or op == "gemm":
-            skipped["of rocBLAS or hipBLASLt GEMMs" if op == "gemm" else "whose problem the log does not name"] += 1
+        is_gemm = op == "gemm" and run.kind == "capture"  # the driver has a `gemm` of its own
+        if is_gemm or name.startswith(UNKNOWN):
+            skipped["of rocBLAS or hipBLASLt GEMMs" if is_gemm else "whose problem the log does not name"] += 1
             continue
         try:
             command = parse(f"{name} {options or ''}".split())
