@@ -158,13 +158,12 @@ class _Parser:
     ) -> None:
         self.path, self.separator, self.required, self.texts = path, header.separator, list(required), set(texts)
         lines = [line for line in head.split("\n", 300)[header.line + 1 : 300] if not self.is_blank(line)]
-        rows = [_cells(line, self.separator) for line in lines]
-        may_hold_commas = self.separator != "," or any(re.search(r'"[-\d. ]+,\d', line) for line in lines)
-        self.decimal = _decimal_mark(rows, self.separator) if may_hold_commas else "."
+        with_commas = self.separator != "," or any(re.search(r'"[-\d. ]+,\d', line) for line in lines)
+        self.decimal = _decimal_mark([_cells(line, self.separator) for line in lines if with_commas], self.separator)
         unquoted = (re.sub(r'"[^"]*"', '"', line) for line in lines)
         self.padded_quotes = any(f'{self.separator} "' in line for line in unquoted)
         # Some tools end each row with a separator, and the header without, or the other way round.
-        names, first = list(header.names), rows[0] if rows else header.names
+        names, first = list(header.names), _cells(lines[0], self.separator) if lines else header.names
         if not any(max(names, first, key=len)[min(len(names), len(first)) :]):
             names = (names + [""] * len(first))[: len(first)]
         places = {name: place for place, name in reversed(list(enumerate(names)))}

@@ -83,7 +83,7 @@ def check_values(run: Run, dispatches: Dispatches) -> None:
             "profiler_overhead",
             f"For {_some([*map(kernel_label, run.cases['case'][inflated])])}, the GPU counted up to {factor.max():.1f} "
             "times the cycles that fit in the kernel's time: the profiler's overhead outweighs a short kernel. "
-            "Utilization and occupancy are that much too low there; rates and hit rates hold.",
+            "Utilization and occupancy are too low there; rates and hit rates hold.",
         )
 
 

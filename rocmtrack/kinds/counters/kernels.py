@@ -11,6 +11,7 @@ from rocmtrack.kinds.counters import files, names
 from rocmtrack.kinds.counters.definitions import all_metrics
 from rocmtrack.kinds.counters.dispatches import RESOURCES, Dispatches
 from rocmtrack.kinds.counters.metrics import OF_PEAK, Calculator
+from rocmtrack.kinds.counters.passes import plausible
 from rocmtrack.model import Run, case_table
 
 _RESOURCE_WORDS = {"vgprs": "vgpr", "agprs": "agpr", "sgprs": "sgpr", "lds_bytes": "lds", "scratch_bytes": "scratch"}
@@ -34,24 +35,23 @@ def analyse(run: Run, dispatches: Dispatches, per: str = "kernel") -> None:
     calls = dispatches.table.assign(kernel=kernel)[~dispatches.table["extra"]]
     timed = _times(calls, np.bincount(kernel)).assign(case=kernels)
     launch = dispatches.table.assign(kernel=kernel)
-    run.cases = _cases(pd.concat([timed, _resources(launch), calculator.metrics(kernel)], axis="columns"))
+    run.cases = _cases(pd.concat([timed, _resources(launch)], axis="columns"), calculator.metrics(kernel))
 
     everything = np.zeros(len(kernel), int)
     run.log_metrics({"dispatches/count": len(calls)})
-    run.log_metrics({metric_key(name): value[0] for name, value in calculator.metrics(everything).items()})
-    run.log_metrics({counter_key(name): value[0] for name, value in calculator.counters(everything).items()})
+    for key, totals in ((metric_key, calculator.metrics(everything)), (counter_key, calculator.counters(everything))):
+        run.log_metrics(dict(zip(map(key, totals), totals.to_numpy()[0], strict=True)))
     run.tables["dispatches"] = pd.concat([dispatches.described(), calculator.metrics()], axis="columns")
     run.tables.update(dispatches.counter_tables())
     if dispatches.passes:
         run.tables["kernel_counters"] = pd.concat([timed["case"].astype("str"), calculator.counters(kernel)], axis=1)
 
 
-def _cases(rows: pd.DataFrame) -> pd.DataFrame:
+def _cases(rows: pd.DataFrame, metrics: pd.DataFrame) -> pd.DataFrame:
     """Every metric is a column, so that one that was not measured is null."""
-    rows = rows.assign(basis=np.where(rows["time_us"].notna(), "measured", "unknown"))
-    return case_table(
-        rows.reindex(columns=list(dict.fromkeys([*rows, *all_metrics()])))
-    ).copy()  # a copy is in one piece
+    metrics = metrics.reindex(index=rows.index, columns=list(dict.fromkeys([*all_metrics(), *metrics])))
+    basis = np.where(rows["time_us"].notna(), "measured", "unknown")
+    return case_table(rows.assign(basis=basis).join(metrics.astype(float).copy()))  # the copy is in one piece
 
 
 def _times(calls: pd.DataFrame, dispatches: np.ndarray) -> pd.DataFrame:
@@ -108,9 +108,10 @@ def cases_of_stats(paths: Iterable[Path]) -> pd.DataFrame:
     rows = []
     for path in paths:
         table = read_csv(path, files.HEADERS["stats"][0], texts=["Name"])
-        calls, ns = (numbers(table, name, path) for name in ("Calls", "TotalDurationNs"))
+        calls, ns = (plausible(numbers(table, name, path)) for name in ("Calls", "TotalDurationNs"))
         rows += zip(map(names.kernel_name, table["Name"].to_pylist()), calls, ns / 1000, strict=True)
     cases = pd.DataFrame(rows, columns=["case", "calls", "total_us"]).groupby("case", as_index=False).sum(min_count=1)
     total = cases["total_us"].where(cases["total_us"] > 0).astype(float)
     calls = cases["calls"].where(cases["calls"] > 0).astype(float).round()
-    return _cases(cases.assign(calls=calls, total_us=total, time_us=total / calls, time_pct=100 * total / total.sum()))
+    cases = cases.assign(calls=calls, total_us=total, time_us=total / calls, time_pct=100 * total / total.sum())
+    return _cases(cases, pd.DataFrame())

@@ -1,6 +1,7 @@
 """Our metrics' values, for the whole run, each kernel or each dispatch."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -16,13 +17,18 @@ OF_PEAK = "_of_peak_pct"
 
 def peaks(params: Mapping[str, str]) -> dict[str, float]:
     """The datasheet peak of each metric that has one. NaN where the GPU's figures are not known."""
-    formulas, figures = Formulas(params.get("gpu.arch", ""), ()), hardware.figures(params)
-    written = {name: formulas.of(metric.peak) for name, metric in all_metrics().items() if metric.peak}
+    written, figures = _peak_formulas(params.get("gpu.arch", "")), hardware.figures(params)
     return {name: float(evaluate(peak.tree, figures.__getitem__)) if peak else np.nan for name, peak in written.items()}
 
 
+@cache
+def _peak_formulas(arch: str) -> dict[str, Formula | None]:
+    formulas = Formulas(arch, ())
+    return {name: formulas.of(metric.peak) for name, metric in all_metrics().items() if metric.peak}
+
+
 class Calculator:
-    """`groups` numbers each dispatch's group from 0. Without it, each dispatch is one."""
+    """Its methods take `groups`, which numbers each dispatch's group from 0. Without it, each dispatch is one."""
 
     def __init__(self, dispatches: Dispatches, params: Mapping[str, str], per: str = "kernel") -> None:
         self._dispatches, self._figures, self._peaks = dispatches, hardware.figures(params), peaks(params)

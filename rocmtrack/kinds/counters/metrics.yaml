@@ -123,6 +123,7 @@ metrics:
     scalar_l1_hit_pct: ["%", 100 * SQC_DCACHE_HITS / (SQC_DCACHE_HITS + SQC_DCACHE_MISSES), 100, Scalar L1 hits]
     icache_hit_pct: ["%", 100 * SQC_ICACHE_HITS / (SQC_ICACHE_HITS + SQC_ICACHE_MISSES), 100, Instruction cache hits]
     lds_conflicts_per_access: [per access, lds_conflicts / (lds_busy - lds_conflicts), 32, LDS bank conflicts]
+    lds_conflicts_per_instruction: [cycles, lds_conflicts / SQ_INSTS_LDS, ~, Cycles lost to them by an LDS instruction]
     hbm_read_bytes: [bytes, hbm_read / per, ~, Read by L2 from memory]
     hbm_write_bytes: [bytes, hbm_write / per, ~, Written by L2 to memory]
     l2_bytes: [bytes, l2 / per, ~, Requests to L2]

@@ -25,6 +25,7 @@ _CONFIGS = "rocprof_compute_soc/analysis_configs"
 _CHANNEL = "::_1"
 _MOST_CHANNELS = 1024
 _NO_FORMULA = ("metric", "unit", "units", "tips", "alias", "coll_level", "description")
+_WORDS = re.compile(r"(?!None$)[A-Za-z][A-Za-z /-]*")  # some tables have columns of plain text
 _QUARTILES = ("Min", "Q1", "Median", "Q3", "Max")
 _COLUMNS = {
     "Grid_Size": "grid",
@@ -101,7 +102,7 @@ def _rows(table: Mapping[str, Any], scope: "_Scope", per: str) -> Iterator[tuple
         start = (f"{table['id'] // 100}.{table['id'] % 100}.{number}", table.get("title"), name, unit or None)
         scope.level = entry.get("coll_level")
         for key, formula in entry.items():
-            if key not in _NO_FORMULA:
+            if key not in _NO_FORMULA and not _WORDS.fullmatch(str(formula)):
                 value = scope.value(str(formula), name)
                 if key == "expr":
                     yield from ((*start, *cell) for cell in zip(_QUARTILES, five_numbers(value), strict=True))
@@ -123,6 +124,7 @@ class _Scope:
         self.channel = 0
         self.skipped: dict[str, str] = {}
         self._dispatches, self._built_in = dispatches, {**_BUILT_IN, "denom": _PER[per]}
+        self._renamed_ea = params.get("gpu.arch") == "gfx908"  # its definitions spell them as new profiles do
         figures = hardware.figures(params)
         self._known: dict[str, Value] = {
             f"_{spelling}": figures[name] for name, spellings in hardware.FIGURES.items() for spelling in spellings
@@ -155,4 +157,5 @@ class _Scope:
             own = next((each for each in self._dispatches.passes.values() if summed in each), {})
             name = summed if name == names.ACCUMULATOR else name
             counters = own if name in own else counters
-        return counters[names.spelled_in(name, counters) or name].astype(float, copy=False)
+        name = (names.spelled_in(name, counters) or name) if self._renamed_ea else name
+        return counters[name].astype(float, copy=False)

@@ -34,7 +34,7 @@ _FACTS = {*(name for spellings in COLUMNS.values() for name in spellings), *_KER
 _FACTS |= {"DispatchNs", "Counter_Name", "Counter_Value"}
 # Other columns that are no counters. A join leaves copies with a suffix.
 _IGNORED = re.compile(
-    r"(queue[-_]\w+|tid|thread_id|stream_id|fbar|sig|obj|\w+Ns|wave_size|correlation_id|kernel_id|guid|kind|node"
+    r"(queue[-_]\w+|tid|thread_id|stream_id|fbar|sig|obj|completens|durationns|wave_size|correlation_id|kernel_id|guid|kind|node"
     rf"|xcc_index|unnamed: \d+|{'|'.join(_FACTS)})(_\d+|_[xy]|\.\d+)?",
     re.IGNORECASE,
 )
@@ -64,6 +64,11 @@ def spread(values: np.ndarray, places: np.ndarray, size: int) -> np.ndarray:
     result = np.full(size, np.nan)
     result[places] = values
     return result
+
+
+def plausible(values: np.ndarray) -> np.ndarray:
+    """As floats, with NaN for what no count, size or duration can be."""
+    return np.where((values >= 0) & (values < 2.0**62), values, np.nan)
 
 
 def read_passes(path: Path, channels: bool, on_cut: Callable[[str], None]) -> list[Pass]:
@@ -101,7 +106,7 @@ def from_long(batches: Iterable[pa.Table], path: Path, channels: bool) -> list[P
         encoded = batch["Counter_Name"].combine_chunks().dictionary_encode()
         numbering = np.array([known.setdefault(name, len(known)) for name in encoded.dictionary.to_pylist()], np.int32)
         codes.append(numbering[encoded.indices.to_numpy()])
-        values.append(numbers(batch, "Counter_Value", path))
+        values.append(plausible(numbers(batch, "Counter_Value", path)))
     stretches = pd.concat(launches, ignore_index=True)
     identity = ["process", "gpu", "dispatch", "kernel"]
     launch = stretches.groupby([*identity, "start"], dropna=False, sort=False).ngroup().to_numpy()
@@ -149,7 +154,7 @@ def _compact(values: np.ndarray) -> np.ndarray:
     """Most counts fit 32 bits, which halves the memory that a big profile takes."""
     with np.errstate(invalid="ignore"):
         small = values.astype(np.uint32)
-    return small if np.array_equal(small, values) else values.astype(np.float64)
+    return small if np.array_equal(small, values) else plausible(values)
 
 
 def _name_level(counters: Counters, path: Path) -> Counters:
@@ -173,7 +178,7 @@ def _launches(batch: pa.Table, path: Path) -> pd.DataFrame:
             return numbers(pa.table({name: digits}), name, path)
         return numbers(batch, name, path) if name else np.full(len(batch), np.nan)
 
-    facts = {name: column(*spellings).astype(np.float64) for name, spellings in COLUMNS.items()}
+    facts = {name: column(*spellings) for name, spellings in COLUMNS.items()}
     for size in ("Grid", "Workgroup"):
         if f"{size}_Size_X" in present:
             facts[size.lower()] = np.prod([column(f"{size}_Size_{axis}") for axis in "XYZ"], 0, np.float64)
@@ -181,8 +186,10 @@ def _launches(batch: pa.Table, path: Path) -> pd.DataFrame:
     encoded = spelled.dictionary_encode(null_encoding="encode")
     kernels = np.array([*map(names.kernel_name, encoded.dictionary.to_pylist())], object)[encoded.indices.to_numpy()]
     start, end = column(*_START), column(*_END)
-    ns = (end - start).astype(np.float64)  # as integers: a boot clock outgrows a float's digits after 104 days
+    with np.errstate(invalid="ignore"):
+        ns = plausible(end - start)  # subtracted as integers: a boot clock outgrows a float's digits after 104 days
+        rounded = (start % 1e6 == 0) & (end % 1e6 == 0) & (start > 1e11)
     # A spreadsheet rounds timestamps, and rocprof's counter passes have kernels begin before they were dispatched.
-    rounded = (start % 1e6 == 0) & (end % 1e6 == 0) & (start > 1e11)
     ns[(ns <= 0) | rounded | (start < column("DispatchNs"))] = np.nan
+    facts = {name: plausible(values).round() for name, values in facts.items()}
     return pd.DataFrame({"kernel": pd.Series(kernels, dtype=object), **facts, "start": start, "ns": ns})

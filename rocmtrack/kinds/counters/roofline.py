@@ -96,7 +96,8 @@ def chart(run: Run) -> Plot | None:
     right = max(max(ridges) * 10, drawn["flop_per_byte"].max() * 2 if len(drawn) else 0)
 
     def label(name: str) -> str:
-        return f"{name} {limits[name].value:,.0f} {limits[name].unit}, {limits[name].source}"
+        limit = limits[name]
+        return f"{name} {limit.value / 1000:.{3 + (limit.value >= 999_500)}g} T{limit.unit[1:]}, {limit.source}"
 
     series = []
     for number, unit in enumerate(units, len(LEVELS)):
