@@ -14,8 +14,8 @@ from rocmtrack.jobs.watching import Watch, workload_name
 from rocmtrack.kinds.counters import ProfileKind, profilers, selection
 from rocmtrack.kinds.counters.collection import COUNTING, TIMING
 from rocmtrack.kinds.counters.names import words_in
-from rocmtrack.kinds.miopen.validation.launching import check_devices, on_devices
 from rocmtrack.machine import probe
+from rocmtrack.machine.devices import check_devices, on_devices
 from rocmtrack.machine.launch import Launch
 from rocmtrack.model import Run, counted
 
