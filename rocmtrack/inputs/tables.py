@@ -119,7 +119,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _batches(path: Path, skipped_lines: int) -> Iterator[str]:
-    blocks, size = [], 0
+    blocks, size = list[str](), 0
     for block in text.text_blocks(path):
         while skipped_lines and block:
             block, skipped_lines = block.partition("\n")[2], skipped_lines - 1

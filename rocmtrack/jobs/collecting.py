@@ -164,7 +164,9 @@ class Collector:
         except RocmtrackError as error:  # the times are worth recording all the same
             self._findings.append(Finding("no_counters", f"No counters were collected. {error}"))
             return
-        plan.top = plan.top or timed.cases["case"].head(request.top or 0).tolist()
+        sizes, kernels = timed.tables["sizes"], timed.cases["case"]
+        recurring = kernels.isin(sizes["case"][sizes["launch"] == sizes["launch"].max()])  # a first run may tune
+        plan.top = plan.top or kernels[recurring].head(request.top or 0).tolist()
         last = timed.tables["dispatches"]["dispatch"].max() if request.iterations else None
         for number, counters in enumerate(plan.passes, 1):
             folder = self._folder / f"{COUNTING}{number}"

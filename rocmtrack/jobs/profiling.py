@@ -4,14 +4,14 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs.collecting import Collector, Request
 from rocmtrack.jobs.recording import Job, RecordOptions
 from rocmtrack.jobs.watching import Watch, workload_name
-from rocmtrack.kinds.counters import ProfileKind, profilers, selection
+from rocmtrack.kinds.counters import ProfileKind, hardware, profilers, selection
 from rocmtrack.kinds.counters.collection import COUNTING, TIMING
 from rocmtrack.kinds.counters.names import words_in
 from rocmtrack.machine import probe
@@ -67,6 +67,7 @@ def profile(
         timing_only=timing_only,
     )
     request.check()
+    hardware.check_settings({name: str(value) for name, value in options.get("params", {}).items()})
     devices = [] if device is None else [device]
     check_devices(devices, process.environment())
     env = on_devices(devices, process.environment())
@@ -79,7 +80,7 @@ def profile(
         raise RocmtrackError(
             f"Cannot start {request.command[0]}: there is no such program. Check the command and PATH."
         )
-    shaping = {"metric_defs": metric_defs, "roofline_by": roofline_by, "levels": levels}
+    shaping: dict[str, Any] = {"metric_defs": metric_defs, "roofline_by": roofline_by, "levels": levels}
     base = _checked_inputs(until_clear, **shaping)
 
     with Job("profile", workload_name(request.command), **options) as job:

@@ -283,6 +283,20 @@ def test_numbers_that_no_count_can_be_are_missing():
     assert run.cases[["calls", "time_us"]].isna().all(axis=None)
 
 
+@pytest.mark.parametrize("row", ["w,./app 1,2,h,gfx90a,104,1700,mi200", "w,./app 1,2,h,gfx90a,104"])
+def test_omniperfs_unquoted_commas_and_short_rows(row):
+    shutil.copy(BASE / "pmc_perf.csv", ".")
+    Path("sysinfo.csv").write_text(f"workload_name,command,host_name,gpu_soc,numCU,sclk,name\n{row}")
+    params = rocmtrack.load("pmc_perf.csv").params
+    assert [params[name] for name in ("workload.command", "host.name", "gpu.cus")] == ["./app 1,2", "h", "104"]
+
+
+def test_a_column_of_remarks_is_no_counter():
+    pd.read_csv(BASE / "pmc_perf.csv").assign(Notes="slow").to_csv("pmc_perf.csv", index=False)
+    shutil.copy(BASE / "sysinfo.csv", ".")
+    assert rocmtrack.load("pmc_perf.csv").metrics == rocmtrack.load(BASE).metrics
+
+
 def test_statistics_of_api_calls_are_no_kernels(cli):
     write("1_hip_api_stats.csv", [{"Name": "hipMalloc", "Calls": 1, "TotalDurationNs": 5}])
     assert cli("show", "1_hip_api_stats.csv").status == 2

@@ -1,6 +1,7 @@
 """Comparing profiles: like launch sizes with like, and what the counters say about a change."""
 
 import math
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -34,6 +35,8 @@ def align(runs: Sequence[Run]) -> Sequence[Run]:
 
     A kernel whose runs share no grid keeps its plain mean, as a retuned launch has to compare.
     """
+    if not any(run.cases["choice"].str.contains(r"grid \d+[/.]").any() for run in runs):  # no kernel has a mix
+        return runs
     tables = {number: run.tables["sizes"] for number, run in enumerate(runs) if "sizes" in run.tables}
     if len(tables) < 2:
         return runs
@@ -52,7 +55,7 @@ def _restated(run: Run, sizes: pd.DataFrame, weights: pd.DataFrame) -> Run:
     cases = run.cases.assign(cost=cost.fillna(run.cases["cost"]), time_us=cost.fillna(run.cases["time_us"]))
     listed = run.tables.get("samples", alike[:0])
     listed = pd.concat([listed[~listed["case"].isin(alike["case"])], alike], ignore_index=True)
-    return replace(run, cases=cases, tables={"sizes": sizes, "samples": listed})
+    return replace(run, cases=cases, tables=ChainMap({"samples": listed}, run.tables))
 
 
 def explain(base: Run, new: Run, pairs: pd.DataFrame) -> Explanation:

@@ -121,7 +121,8 @@ def _walk(node: ast.expr, lookup: Lookup) -> Value:
                 raise FormulaError(f"calls {name}, which is not known")
             return _FUNCTIONS[name](*(_walk(argument, lookup) for argument in arguments))
         case ast.IfExp(test, body, orelse):
-            return np.where(_walk(test, lookup), _walk(body, lookup), _walk(orelse, lookup))[()]
+            chosen: Value = np.where(_walk(test, lookup), _walk(body, lookup), _walk(orelse, lookup))
+            return chosen[()]  # a plain number, if all three are
         case ast.Compare(left, [comparison], [right]) if type(comparison) in _OPERATORS:
             return _OPERATORS[type(comparison)](_walk(left, lookup), _walk(right, lookup))
         case ast.Constant(None):

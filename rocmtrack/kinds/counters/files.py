@@ -11,7 +11,7 @@ from rocmtrack.kinds.counters.names import LEVELS
 COLLECTION = "collection.json"  # what `rocmtrack profile` asked of the profiler
 
 # For each role, the columns that identify it, in each generation's spelling.
-HEADERS = {
+HEADERS: dict[str, list[tuple[str, ...]]] = {
     "dispatches": [
         ("Kernel_Name", "Counter_Name", "Counter_Value"),
         ("Kernel_Name", "Start_Timestamp", "End_Timestamp"),

@@ -1,13 +1,16 @@
 """The GPU that recorded a profile, as params, and the figures that formulas need of it."""
 
+import csv
+import io
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
-from rocmtrack.inputs.tables import read_csv
+from rocmtrack.inputs.tables import find_header, read_csv
 from rocmtrack.kinds.counters import files
 from rocmtrack.machine.peaks import OPS_PER_CU_CLOCK, peak_gflops
 
@@ -27,6 +30,7 @@ FIGURES = {
     "pipes": ("pipes_per_gpu",),
     "hbm_channels": ("num_hbm_channels", "num_memory_channels"),
 }
+_SETTABLE = (*FIGURES, "hbm_peak_gbs")
 _TEXTS = {
     "gpu.arch": ("gpu_arch", "gpu_soc"),
     "gpu.model": ("gpu_model", "product_name", "name"),
@@ -57,8 +61,24 @@ Row = Mapping[str, object]
 def rows_of(path: Path, role: str) -> list[dict[str, object]]:
     """A small table's rows, with column names in lower case."""
     words = [name for spellings in _TEXTS.values() for name in spellings]
-    table = read_csv(path, files.header_of(role, text.head(path)) or (), words, texts=words)
+    head = text.head(path)
+    header = find_header(head, ["gpu_soc"])
+    mend = partial(_realigned, header.names) if header and header.separator == "," else str
+    table = read_csv(path, files.header_of(role, head) or (), words, texts=words, mend=mend)
     return [{name.lower(): value for name, value in row.items()} for row in table.to_pylist()]
+
+
+def _realigned(names: Sequence[str], lines: str) -> str:
+    """Omniperf 1.x quotes no comma in a command or a CPU's name, and leaves out the last fields for gfx900."""
+    mended = io.StringIO()
+    for cells in csv.reader(lines.splitlines()):
+        arch = next((place for place, cell in enumerate(cells) if re.fullmatch(r"gfx\w+", cell)), None)
+        if arch is not None and len(cells) != len(names):
+            loose = next((names.index(name) for name in ("command", "host_cpu") if name in names), 0)
+            end = loose + 1 + max(arch - names.index("gpu_soc"), 0)
+            cells = [*cells[:loose], ",".join(cells[loose:end]), *cells[end:], *[""] * len(names)][: len(names)]
+        csv.writer(mended, lineterminator="\n").writerow(cells)
+    return mended.getvalue()
 
 
 def params_of(row: Row) -> dict[str, str]:
@@ -94,13 +114,15 @@ def number(value: object) -> float:
         return math.nan
 
 
+def check_settings(settings: Mapping[str, str]) -> None:
+    for name in (f"gpu.{name}" for name in _SETTABLE):
+        if name in settings and not 0 <= number(settings[name]) < math.inf:
+            raise RocmtrackError(f"{name} is {settings[name]!r}, which is no positive number. Correct it with --set.")
+
+
 def figures(params: Mapping[str, str]) -> dict[str, float]:
     """The `FIGURES`, `hbm_peak_gbs` and each `peak_<type>`. The datasheet fills gaps, and NaN is what stays unknown."""
-    given = {name: params[f"gpu.{name}"] for name in (*FIGURES, "hbm_peak_gbs") if f"gpu.{name}" in params}
-    for name, value in given.items():
-        if not 0 <= number(value) < math.inf:
-            raise RocmtrackError(f"gpu.{name} is {value!r}, which is no positive number. Correct it with --set.")
-    known = {name: number(value) for name, value in given.items() if number(value)}
+    known = {name: value for name in _SETTABLE if 0 < (value := number(params.get(f"gpu.{name}"))) < math.inf}
     arch, cus = params.get("gpu.arch", ""), known.get("cus", math.nan)
     mclk, channels, sqcs = _PRODUCTS.get((arch, int(known.get("cus", 0))), [math.nan] * 3)
     usual = {"lds_banks": 32, "pipes": 4, "mclk_mhz": mclk, "hbm_channels": channels, "sqcs": sqcs}

@@ -105,7 +105,7 @@ def samples(by_size: pd.DataFrame, weight: str = "calls") -> pd.DataFrame:
 
 def cases_of_stats(paths: Iterable[Path]) -> pd.DataFrame:
     """The profiler's own summary gives calls and time, and nothing else."""
-    rows = []
+    rows = list[tuple[str, float, float]]()
     for path in paths:
         table = read_csv(path, files.HEADERS["stats"][0], texts=["Name"])
         calls, ns = (plausible(numbers(table, name, path)) for name in ("Calls", "TotalDurationNs"))

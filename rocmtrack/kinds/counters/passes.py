@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocmtrack.inputs import text
-from rocmtrack.inputs.tables import csv_batches, numbers
+from rocmtrack.inputs.tables import csv_batches, find_header, numbers
 from rocmtrack.kinds.counters import files, names
 
 # Our name for each fact about a dispatch, then its spellings: rocprof, rocprof-compute, rocprofv3.
@@ -34,7 +34,7 @@ _FACTS = {*(name for spellings in COLUMNS.values() for name in spellings), *_KER
 _FACTS |= {"DispatchNs", "Counter_Name", "Counter_Value"}
 # Other columns that are no counters. A join leaves copies with a suffix.
 _IGNORED = re.compile(
-    r"(queue[-_]\w+|tid|thread_id|stream_id|fbar|sig|obj|completens|durationns|wave_size|correlation_id|kernel_id|guid|kind|node"
+    r"(queue[-_]\w+|tid|\w+_id|fbar|sig|obj|completens|durationns|wave_size|guid|kind|node"
     rf"|xcc_index|unnamed: \d+|{'|'.join(_FACTS)})(_\d+|_[xy]|\.\d+)?",
     re.IGNORECASE,
 )
@@ -74,10 +74,12 @@ def plausible(values: np.ndarray) -> np.ndarray:
 def read_passes(path: Path, channels: bool, on_cut: Callable[[str], None]) -> list[Pass]:
     """Without `channels`, the counters of single L2 channels are left out: they are most of a file."""
 
-    def is_wanted(name: str) -> bool:
-        return name in _FACTS or not ((names.is_channel(name) and not channels) or _IGNORED.fullmatch(name))
+    head = text.head(path)
+    header, is_trace = files.header_of("dispatches", head) or (), find_header(head, _AXES)
 
-    header = files.header_of("dispatches", text.head(path)) or ()
+    def is_wanted(name: str) -> bool:
+        return name in _FACTS or not (is_trace or (names.is_channel(name) and not channels) or _IGNORED.fullmatch(name))
+
     texts = (*_KERNEL, "Counter_Name")
     batches = csv_batches(path, header[:2], _FACTS, texts=texts, keep=is_wanted, on_cut=on_cut)
     return from_long(batches, path, channels) if "Counter_Name" in header else [from_wide(batches, path)]
@@ -86,12 +88,15 @@ def read_passes(path: Path, channels: bool, on_cut: Callable[[str], None]) -> li
 def from_wide(batches: Iterable[pa.Table], path: Path) -> Pass:
     """A row for each dispatch, and a column for each counter."""
     launches, pieces = [], dict[str, list[np.ndarray]]()
+    remarks = set()  # columns of text that someone added
     for batch in batches:
         launches.append(_launches(batch, path))
-        for name in batch.column_names:
-            if name not in _FACTS:
+        for name, kind in zip(batch.column_names, batch.schema.types, strict=True):
+            if kind == pa.string() and not names.is_count(name.partition("[")[0]):
+                remarks.add(name)
+            elif name not in _FACTS:
                 pieces.setdefault(name, []).append(_compact(numbers(batch, name, path)))
-    counters = {name: np.concatenate(pieces.pop(name)) for name in list(pieces)}
+    counters = {name: np.concatenate(pieces.pop(name)) for name in list(pieces) if name not in remarks}
     return Pass(path, pd.concat(launches, ignore_index=True), _name_level(counters, path))
 
 
@@ -113,7 +118,7 @@ def from_long(batches: Iterable[pa.Table], path: Path, channels: bool) -> list[P
     distinct = stretches.iloc[np.unique(launch, return_index=True)[1]].reset_index(drop=True)
     launch, code, value = np.repeat(launch, np.concatenate(lengths)), np.concatenate(codes), np.concatenate(values)
 
-    counter_set = np.zeros(len(distinct))
+    counter_set: np.ndarray = np.zeros(len(distinct))
     if distinct.duplicated(identity).any():  # stacked passes, told apart by what they counted
         counter_set = np.bincount(launch, np.random.default_rng(0).integers(1 << 30, size=len(known))[code])
         dispatch = distinct.groupby(identity, dropna=False).ngroup().to_numpy()

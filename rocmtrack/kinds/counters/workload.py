@@ -29,6 +29,7 @@ class Workload:
 
 def read_workload(paths: Sequence[Path], settings: Mapping[str, str], run: Run, channels: bool) -> Workload:
     """The machine's params, the raw files and the findings go to `run`."""
+    hardware.check_settings(settings)
     found = files.by_role([path.absolute() for path in paths])
     everything = [file for each in found.values() for file in each]
     workload = Workload(Path(os.path.commonpath([file.parent for file in everything] or paths[:1])), found)
