@@ -68,13 +68,13 @@ def _pyperf_file(path: Path, costs: np.ndarray) -> Path:
 
 def rows(bench: Bench) -> Iterator[Row]:
     bare_name, goal = "`import mlflow` and the queries", 1 / 3
-    for cases in (100, 50_000):
+    for cases in (100, 5_000, 50_000):
         bench.once(python(f"from benchmarks.compare import record_pair; record_pair({cases})"))
         base, new = f"base-{cases}", f"new-{cases}"
         bare = bench.time(python(BARE_QUERIES, *(f"attributes.run_name = '{name}'" for name in (base, new))))
         what, ours = f"`compare`, {cases:,} cases", bench.time(cli("compare", base, new))
         yield Row(what, ours, bare_name, bare, goal)
-        if pyperf := bench.peers.get("pyperf"):
+        if (pyperf := bench.peers.get("pyperf")) and cases <= 5_000:  # its time grows with the square of the cases
             files = [_pyperf_file(bench.folder / f"{seed}.json", launches(cases, seed)) for seed in (0, 1)]
             peer = bench.time([*shlex.split(pyperf), "compare_to", *files], repeats=1)
             yield Row(what, ours, "pyperf compare_to", peer, goal=2)

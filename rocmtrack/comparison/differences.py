@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from rocmtrack.comparison.sides import gpu_of
+from rocmtrack.comparison.sides import gpus_differ
 from rocmtrack.machine.peaks import peak_gflops
 
 Changes = dict[str, list[str | None]]
 Params = Mapping[str, str]
 
 # These differ between any two runs, and say nothing of speed.
-_BOOKKEEPING = ("input.", "file.", "slurm.job_id", "workload.exit_status")
+_BOOKKEEPING = ("input.", "file.", "slurm.job_id", "workload.exit_status", "validate.repeats", "validate.devices")
 # What may change a time, likeliest first. Other params follow.
 _SUSPECTS = (
     *("env.", "gpu.arch", "gpu.cus", "gpu.partition", "gpu.compute_partition", "gpu.memory_partition"),
@@ -69,7 +69,7 @@ def load_suspects(load: Mapping[str, list[float]]) -> list[str]:
 def peak_ratios(base: Params, new: Params, dtypes: pd.Series) -> pd.Series:
     """The ratio that work bound by arithmetic would show across two GPUs: the base's peak over the new one's."""
     ratios = {}
-    for dtype in dtypes.dropna().unique() if gpu_of(base) != gpu_of(new) else ():
+    for dtype in dtypes.dropna().unique() if gpus_differ(base, new) else ():
         if (before := peak_gflops(base, dtype)) and (after := peak_gflops(new, dtype)):
             ratios[dtype] = before / after
     return dtypes.map(ratios).astype("float64")

@@ -24,9 +24,14 @@ class Side:
 
 
 def gpu_of(params: Mapping[str, str]) -> str:
-    """What must be equal for two times to come from the same kind of GPU. Empty when it is not known."""
+    """As in `gfx942 304 CUs`, or as much of that as is known."""
     cus = params.get("gpu.cus")
     return " ".join(filter(None, [params.get("gpu.arch"), cus and f"{cus} CUs"]))
+
+
+def gpus_differ(*params: Mapping[str, str]) -> bool:
+    """A log names the CUs only at times, so a fact that a run lacks sets it apart from none."""
+    return any(len({each[fact] for each in params if fact in each}) > 1 for fact in ("gpu.arch", "gpu.cus"))
 
 
 def common_kind(runs: Sequence[Run]) -> Kind:
@@ -83,7 +88,8 @@ def _best_rows(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def _pooled(runs: Sequence[Run], cases: pd.DataFrame, samples: pd.DataFrame) -> Run:
-    if len(gpus := {gpu_of(run.params) for run in runs} - {""}) > 1:
+    if gpus_differ(*(run.params for run in runs)):
+        gpus = {gpu_of(run.params) for run in runs} - {""}
         raise RocmtrackError(
             f"The runs of one side are repeats, but these ran on {' and '.join(sorted(gpus))}. "
             "Narrow the list or the filter to one GPU, or give each GPU as a side of its own."

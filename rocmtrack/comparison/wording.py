@@ -6,7 +6,7 @@ import pandas as pd
 
 from rocmtrack.comparison import causes, differences
 from rocmtrack.comparison.result import Comparison
-from rocmtrack.comparison.sides import gpu_of
+from rocmtrack.comparison.sides import gpu_of, gpus_differ
 from rocmtrack.kinds import kind_named
 from rocmtrack.model import UNKNOWN, Finding, counted
 
@@ -179,7 +179,8 @@ def findings(comparison: Comparison) -> Iterator[Finding]:
             yield Finding("run_not_ok", f"The status of {name} is {side.run.status}, so {noun}s may be missing.")
     if {run.run_id for run in comparison.base.runs} & {run.run_id for run in comparison.new.runs} - {None}:
         yield Finding("same_run", "The same run is on both sides, so they agree more than two runs would.")
-    gpus = gpu_of(comparison.base.run.params), gpu_of(comparison.new.run.params)
-    timed_apart = comparison.geomean_ratio and comparison.lost_unit == "us" and all(gpus) and gpus[0] != gpus[1]
-    if timed_apart and not comparison.peak_ratio:
-        yield Finding("no_peaks", f"The GPUs differ ({gpus[0]}, {gpus[1]}), and a peak to set them against is unknown.")
+    params = comparison.base.run.params, comparison.new.run.params
+    in_time = comparison.geomean_ratio and comparison.lost_unit == "us"
+    if in_time and gpus_differ(*params) and not comparison.peak_ratio:
+        gpus = ", ".join(map(gpu_of, params))
+        yield Finding("no_peaks", f"The GPUs differ ({gpus}), and a peak to set them against is unknown.")

@@ -1,8 +1,6 @@
 """A workload's baseline on a GPU: the runs that a new one is compared with when no base is named."""
 
-from collections import defaultdict
-
-from rocmtrack.comparison.sides import common_kind, gpu_of
+from rocmtrack.comparison.sides import common_kind, gpu_of, gpus_differ
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs import browsing
 from rocmtrack.jobs.selecting import Sources, loaded, runs_of, workload_of
@@ -17,17 +15,15 @@ BASELINE_TAG = "rocmtrack.baseline"
 def pin(*sources: Sources) -> list[Run]:
     """Make each run the baseline of its workload on its GPU, in place of the last. Several of one are repeats."""
     runs = runs_of(sources)
-    by_key: defaultdict[str, set[str]] = defaultdict(set)
     for run in runs:
-        common_kind([run])
-        by_key[_key(run)].add(_stored_id(run))
-    for key, run_ids in by_key.items():
-        replaced = {run.run_id for run in pinned(key)} - run_ids
-        with store_at(tracking_uri()).session() as client:
-            for run_id in run_ids:
-                client.set_tag(run_id, BASELINE_TAG, key)
-            for run_id in replaced:
-                client.delete_tag(run_id, BASELINE_TAG)
+        common_kind([run])  # refuses a logged comparison
+    keys = {_stored_id(run): _key(run) for run in runs}
+    replaced = {old.run_id for run in runs for old in _pinned_for(run)} - keys.keys()
+    with store_at(tracking_uri()).session() as client:
+        for run_id, key in keys.items():
+            client.set_tag(run_id, BASELINE_TAG, key)
+        for run_id in replaced:
+            client.delete_tag(run_id, BASELINE_TAG)
     return runs
 
 
@@ -48,7 +44,7 @@ def pinned(key: str = "%") -> list[loading.Listed]:
 
 def baseline_of(run: Run) -> list[Run]:
     """What is pinned for this run's workload and GPU, if anything."""
-    return list(map(loaded, pinned(_key(run))))
+    return list(map(loaded, _pinned_for(run)))
 
 
 def subject(run: Run | loading.Listed) -> str:
@@ -56,7 +52,14 @@ def subject(run: Run | loading.Listed) -> str:
 
 
 def _key(run: Run) -> str:
-    return limits.digest(subject(run))
+    return limits.digest(f"{run.kind} {run.params.get('gpu.arch')} {workload_of(run)}")
+
+
+def _pinned_for(run: Run) -> list[loading.Listed]:
+    """A run that lacks the count of CUs takes its arch's baseline, unless that arch has one for several counts."""
+    fitting = [found for found in pinned(_key(run)) if not gpus_differ(found.params, run.params)]
+    ambiguous = gpus_differ(*(found.params for found in fitting))
+    return [found for found in fitting if not ambiguous or "gpu.cus" not in found.params]
 
 
 def _stored_id(run: Run) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rocmtrack.comparison import differences, gate, wording
 from rocmtrack.comparison.history import History, NamedStep, Track
-from rocmtrack.comparison.sides import COMPARISON_KIND, gpu_of
+from rocmtrack.comparison.sides import COMPARISON_KIND, gpu_of, gpus_differ
 from rocmtrack.comparison.steps import Step, find_steps
 from rocmtrack.errors import RocmtrackError, StoreError
 from rocmtrack.jobs import browsing
@@ -47,9 +47,10 @@ def history(
     # A run that ended early has a smaller total, which is no gain. Its finished cases are sound.
     whole = runs if case else [run for run in runs if run.status == "ok"]
     points = _case_points(whole, case) if case else list(_total_points(whole))
+    machines = _machines(runs, by)
     grouped: defaultdict[tuple[str, str, str, str | None, str], list[tuple[Listed, float]]] = defaultdict(list)
     for run, name, cost, unit in points:
-        grouped[run.kind, workload_of(run), _machine(run, by), name, unit].append((run, cost))
+        grouped[run.kind, workload_of(run), machines[run.run_id], name, unit].append((run, cost))
     tracks = [Track(*key, *_points_and_steps(found, key[3], least)) for key, found in grouped.items()]
     tracks.sort(key=lambda track: track.points["started"].iloc[-1], reverse=True)
     untimed = 0 if case else len(whole) - len(points)
@@ -75,9 +76,19 @@ def _of_workload(runs: Sequence[Listed], wanted: str | Run) -> list[Listed]:
     return found
 
 
-def _machine(run: Listed, by: str) -> str:
-    gpu, host = gpu_of(run.params) or "an unknown GPU", by == "host" and run.params.get("host.name")
-    return f"{host} ({gpu})" if host else gpu
+def _machines(runs: Sequence[Listed], by: str) -> dict[str, str]:
+    """By run id. A run that lacks the count of CUs joins the others of its host and arch, if those agree."""
+    alike: defaultdict[tuple[str | None, str | None], list[Listed]] = defaultdict(list)
+    for run in runs:
+        alike[run.params.get("host.name") if by == "host" else None, run.params.get("gpu.arch")].append(run)
+    machines = {}
+    for (host, _), group in alike.items():
+        params = [run.params for run in group]
+        shared = None if gpus_differ(*params) else max(map(gpu_of, params), key=len)
+        for run in group:
+            gpu = shared or gpu_of(run.params) or "an unknown GPU"
+            machines[run.run_id] = f"{host} ({gpu})" if host else gpu
+    return machines
 
 
 def _with_cases(runs: Sequence[Listed]) -> Iterator[tuple[Listed, pd.DataFrame]]:

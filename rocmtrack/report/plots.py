@@ -121,8 +121,9 @@ def _plot(chart: Plot) -> Any:
             axis.set_minor_locator(NullLocator())
     axes.autoscale_view()
     for x, y, note in chart.notes:
-        near_edge = axes.transLimits.transform(axes.transScale.transform((x, y)))[0] > 0.7
-        place = {"xytext": (-3, 3), "ha": "right"} if near_edge else {"xytext": (3, 3)}
+        near_edge = axes.transLimits.transform(axes.transScale.transform((x, y)))[0] > 0.55
+        rise = -11 if chart.log_x and chart.log_y else 3  # the space under a roofline is the empty one
+        place = {"xytext": (-4, rise), "ha": "right"} if near_edge else {"xytext": (4, rise)}
         axes.annotate(_short(note), (x, y), textcoords="offset points", fontsize=8, **place)
     axes.set(xlabel=chart.x_axis, ylabel=chart.y_axis)
     axes.grid()

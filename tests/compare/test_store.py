@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 import pytest
 
 import rocmtrack
-from tests.compare.made_up import record, times
+from tests.compare.made_up import make, record, times
 from tests.support import EXAMPLES, mlflow_run
 
 pytestmark = pytest.mark.usefixtures("store", "without_plots")
@@ -115,3 +115,18 @@ def test_mlflow_run_fills_its_own_run_and_fails_with_the_gate(store):
     (run,) = store.search_runs(["0"])
     assert (result.status, run.info.status, run.data.params["gate.outcome"]) == (1, "FAILED", "failed")
     assert len(comparisons_in(store)) == 1
+
+
+def test_a_run_that_lacks_the_count_of_cus_is_not_taken_for_another_gpu(cli):
+    """MIOpen logs the count only while its user database is cold."""
+    cold, warm = record({"a": times(1)}, "cold", params=MI300X), record({"a": times(1)}, params={"gpu.arch": "gfx942"})
+    cli("baseline", "cold")
+
+    assert rocmtrack.compare(warm).findings == []
+    assert rocmtrack.compare([cold, warm], make({"a": times(1)})).cases["base_samples"].tolist() == [10]
+    assert [(track.machine, len(track.points)) for track in rocmtrack.history().tracks] == [("gfx942 304 CUs", 2)]
+
+    cli("baseline", record({"a": times(2)}, params={**MI300X, "gpu.cus": "228"}).run_id)
+
+    assert rocmtrack.compare(cold).geomean_ratio == 1
+    assert "No baseline is pinned" in cli("compare", warm.run_id).err
