@@ -40,6 +40,7 @@ SAVED = {
     "grouped": 'Name,Calls,Time\n"f(int, int)","1,200",1.5\ng,3,"2,500.25"\n',
     "grouped by points": "Name;Calls;Time\nf(int, int);1.200;1,5\ng;3;2.500,25\n",
     "grouped by spaces": "Name;Calls;Time\nf(int, int);1\u202f200;1,5\ng;3;2 500,25\n",
+    "grouped by no-break spaces": "Name;Calls;Time\nf(int, int);1200;1,500\ng;3;2\xa0500,250\n",
     "empty columns": ',Name,Calls,Time,,\n,"f(int, int)",1200,1.5,,\n,g,3,2500.25,,\n',
     "rows end with a separator": 'Name,Calls,Time\n"f(int, int)",1200,1.5,\ng,3,2500.25,\n',
     "header ends with a separator": CLEAN.replace("Time", "Time,"),
@@ -64,6 +65,11 @@ def test_a_cut_last_line_is_an_error_or_is_reported():
 def test_a_short_row_in_the_middle_is_quoted():
     with pytest.raises(RocmtrackError, match="the row 'h,4' has 2 cells, not 3"):
         read(CLEAN + "h,4\ni,5,6\n", on_cut=print)
+
+
+def test_a_header_wider_than_a_block_of_text():
+    names = ",".join(f"{'x' * 200}{number}" for number in range(2000))
+    assert read(f"Name,Calls,{names}\na,1{',2' * 2000}\n").shape == (1, 2002)
 
 
 def test_a_header_alone_is_an_empty_table():

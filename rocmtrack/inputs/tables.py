@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -82,7 +83,7 @@ def csv_batches(
     mend: Callable[[str], str] = str,
 ) -> Iterator[pa.Table]:
     """`read_csv` in flat memory: one table or more, each with column types of its own."""
-    head = mend(text.head(path))
+    head = mend("".join(islice(text.text_blocks(path), 2)))  # whole lines, however wide
     if not (header := find_header(head, required, known)):
         raise RocmtrackError(
             f"{path}: has no header line with {', '.join(required)}. Use the file that the tool wrote."
@@ -137,7 +138,7 @@ def _grouped(mark: str, point: str) -> str:
 
 def _decimal_mark(rows: list[list[str]], separator: str) -> str:
     """`1,234` alone could be either. A spreadsheet takes to semicolons when the comma is its decimal mark."""
-    commas = [cell for row in rows for cell in row if "," in cell and re.fullmatch(r"[-+]?[\d. ]+,[\dEe+-]+", cell)]
+    commas = [cell for row in rows for cell in row if "," in cell and re.fullmatch(r"[-+]?[\d.\s]+,[\dEe+-]+", cell)]
     if not all(re.match(_grouped(",", "."), cell) for cell in commas):
         return ","
     points = any(re.fullmatch(r"[-+]?[\d,]+\.\d+", cell) for row in rows for cell in row) if commas else True
@@ -158,7 +159,7 @@ class _Parser:
     ) -> None:
         self.path, self.separator, self.required, self.texts = path, header.separator, list(required), set(texts)
         lines = [line for line in head.split("\n", 300)[header.line + 1 : 300] if not self.is_blank(line)]
-        with_commas = self.separator != "," or any(re.search(r'"[-\d. ]+,\d', line) for line in lines)
+        with_commas = self.separator != "," or any(re.search(r'"[-\d.\s]+,\d', line) for line in lines)
         self.decimal = _decimal_mark([_cells(line, self.separator) for line in lines if with_commas], self.separator)
         unquoted = (re.sub(r'"[^"]*"', '"', line) for line in lines)
         self.padded_quotes = any(f'{self.separator} "' in line for line in unquoted)
@@ -171,7 +172,7 @@ class _Parser:
         self.kept = [name for name in self.names if name[0] != "\0" and (not keep or name in required or keep(name))]
 
     def is_blank(self, line: str) -> bool:
-        return not line.strip(f' \t"\x1a{self.separator}')
+        return not line.strip(f' \t"`\x1a{self.separator}')
 
     def parse(self, batch: str) -> pa.Table:
         import pyarrow as pa

@@ -16,7 +16,7 @@ from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs.recording import Job
 from rocmtrack.jobs.watching import Watch
-from rocmtrack.kinds.counters import ProfileKind, profilers
+from rocmtrack.kinds.counters import ProfileKind, planning, profilers
 from rocmtrack.kinds.counters.collection import COUNTING, TIMING, Collection, read_collection
 from rocmtrack.kinds.counters.files import COLLECTION
 from rocmtrack.kinds.counters.profilers import Step
@@ -59,20 +59,15 @@ class Request:
             raise RocmtrackError("--timing-only collects no counters. Leave it out, or the options that choose them.")
         if any(first < 1 for first, _ in self.iterations):
             raise RocmtrackError("--dispatch counts each kernel's launches from 1, so there is no launch 0.")
-        if self.is_narrowed:
-            from rocmtrack.kinds.counters import planning
-
-            planning.chosen_metrics(self.metrics)
-            planning.check_names(self.blocks, self.counters)
+        planning.chosen_metrics(self.metrics)
+        planning.check_names(self.blocks, self.counters)
 
     def plan(self, arch: str, profiler: profilers.Rocprofv3, env: process.Environment) -> list[list[str]]:
-        from rocmtrack.kinds.counters.planning import plan
-
         if self.timing_only:
             return []
         if not arch:
             raise RocmtrackError("The GPU is not known, and its counters depend on it. Give --set gpu.arch=gfx942.")
-        return plan(arch, self.metrics, self.blocks, self.counters, profiler.sums_levels(env))
+        return planning.plan(arch, self.metrics, self.blocks, self.counters, profiler.counters(arch, env))
 
 
 class _Stopped(Exception):

@@ -215,6 +215,12 @@ def test_a_ratios_terms_share_a_pass(terms):
     assert any(set(terms.split()) <= set(each) for each in plan("gfx942"))
 
 
+def test_legacy_rocprof_is_asked_only_for_basic_counters_on_gfx908(monkeypatch):
+    monkeypatch.setenv("ROCPROF", "rocprof")
+    inputs = "".join(rocmtrack.profile("true", params={"gpu.arch": "gfx908"}, dry_run=True).tables["plan"]["inputs"])
+    assert ("TCC_EA_RDREQ_sum" in inputs, "SQC_" in inputs, "EA0" in inputs) == (True, False, False)
+
+
 def test_blocks_choose_their_counters():
     names = {name for each in plan("gfx90a", blocks=["tcc", "SQC"]) for name in each}
     assert {name.split("_")[0] for name in names - {"SQ_WAVES", "GRBM_GUI_ACTIVE"}} == {"TCC", "SQC"}

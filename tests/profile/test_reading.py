@@ -297,6 +297,11 @@ def test_a_column_of_remarks_is_no_counter():
     assert rocmtrack.load("pmc_perf.csv").metrics == rocmtrack.load(BASE).metrics
 
 
+def test_a_blank_value_is_reported():
+    run = rocmtrack.load(counts("c.csv", [launch("a", SQ_WAVES=4), launch("a", SQ_WAVES="")]))
+    assert (run.cases["waves"][0], codes(run)[0]) == (4, "values_missing")
+
+
 def test_statistics_of_api_calls_are_no_kernels(cli):
     write("1_hip_api_stats.csv", [{"Name": "hipMalloc", "Calls": 1, "TotalDurationNs": 5}])
     assert cli("show", "1_hip_api_stats.csv").status == 2

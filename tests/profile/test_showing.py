@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import rocmtrack
 from rocmtrack.kinds.counters import ProfileKind
-from rocmtrack.kinds.counters.expressions import FormulaError, evaluate, parse
+from rocmtrack.kinds.counters.expressions import evaluate
+from rocmtrack.kinds.counters.syntax import FormulaError, parse
 from tests.profile.made_up import BASE, column, counts, launch
 from tests.support import codes
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs.documents import read_yaml
-from rocmtrack.kinds.counters.expressions import names_in, parse
 from rocmtrack.kinds.counters.names import spelled_in
+from rocmtrack.kinds.counters.syntax import names_in, parse
 
 NORMALISATIONS = {"kernel": "dispatches", "wave": "SQ_WAVES", "cycle": "cycles", "second": "ns / 1e9"}
 

@@ -11,12 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from rocmtrack.kinds.counters.syntax import FormulaError
+
 Value = Any  # a number, or an array of them
 Lookup = Callable[[str], Value]
-
-
-class FormulaError(ValueError):
-    """The formula uses something that is not understood."""
 
 
 def _over_dispatches(function: Callable[..., Value]) -> Callable[..., Value]:
@@ -77,22 +75,6 @@ _OPERATORS: dict[type, Callable[..., Value]] = {
     ast.BitAnd: np.logical_and,
     ast.BitOr: np.logical_or,
 }
-_LONGEST = 100_000
-
-
-def parse(formula: object) -> ast.expr:
-    text = " ".join(str(formula).split())
-    try:
-        if len(text) > _LONGEST:
-            raise ValueError(f"over {_LONGEST:,} characters")
-        return ast.parse(text, mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise FormulaError(f"cannot be parsed ({getattr(error, 'msg', error)})") from error
-
-
-def names_in(node: ast.expr) -> list[str]:
-    found = (each.id for each in ast.walk(node) if isinstance(each, ast.Name) and each.id not in _FUNCTIONS)
-    return list(dict.fromkeys(found))
 
 
 def evaluate(node: ast.expr, lookup: Lookup) -> Value:

@@ -16,7 +16,8 @@ from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs.documents import read_yaml
 from rocmtrack.kinds.counters import hardware, names
 from rocmtrack.kinds.counters.dispatches import Dispatches
-from rocmtrack.kinds.counters.expressions import FormulaError, Value, evaluate, five_numbers, parse
+from rocmtrack.kinds.counters.expressions import Value, evaluate, five_numbers
+from rocmtrack.kinds.counters.syntax import FormulaError, parse
 from rocmtrack.machine.software import find_tool, rocm_root
 from rocmtrack.model import Run, counted
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.counters.definitions import Formulas, Metric, all_metrics, counters_of
-from rocmtrack.kinds.counters.expressions import names_in
+from rocmtrack.kinds.counters.syntax import names_in
 
 # How many counters of a block one pass can hold. `level` is the one accumulator that all level counters need.
 SLOTS = {"SQ": 8, "TA": 2, "TD": 2, "TCP": 4, "TCC": 4, "GL2C": 4, "SPI": 2, "CPC": 2, "CPF": 2, "GRBM": 2, "GDS": 4}
@@ -63,13 +63,13 @@ def plan(
     metrics: Sequence[str] = (),
     blocks: Sequence[str] = (),
     counters: Sequence[str] = (),
-    levels: bool = True,
+    available: Sequence[str] = (),
 ) -> list[list[str]]:
     """The counters of each pass: for every metric, unless some metrics, blocks or counters are named.
 
-    Without `levels`, the sums of level counters are left out.
+    `available` are the counters that the profiler has, if fewer than the arch has.
     """
-    available = [name for name in counters_of(arch) if levels or not name.endswith("_ACCUM")]
+    available = available or counters_of(arch)
     formulas = Formulas(arch, available)
     wanted = chosen_metrics(metrics) if metrics or blocks or counters else all_metrics().values()
     trees = [formula.tree for metric in wanted if (formula := formulas.of(metric.formula))]

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocmtrack.errors import RocmtrackError
+from rocmtrack.kinds.counters.definitions import counters_of
 from rocmtrack.kinds.counters.names import ACCUMULATOR
 from rocmtrack.machine.software import find_tool, rocm_root, tool_output
 from rocmtrack.process import Environment
@@ -48,10 +49,11 @@ class Rocprofv3:
         found = re.search(r"(?im)^ *(?:ROCProfiler )?version: *(\d\S*)", tool_output([self.program, "--version"], env))
         return found[1] if found else None
 
-    def sums_levels(self, env: Environment) -> bool:
-        """ROCm 6.3 cannot be told of further counters."""
+    def counters(self, arch: str, env: Environment) -> list[str]:
+        """Those of our formulas that it can collect. ROCm 6.3 cannot be told how to sum a level."""
         usage = tool_output([self.program, "--help"], env)
-        return not usage or "--extra-counters" in usage
+        sums_levels = not usage or "--extra-counters" in usage
+        return [name for name in counters_of(arch) if sums_levels or not name.endswith("_ACCUM")]
 
     def launch(self, step: Step, workload: Sequence[str], scratch: Path) -> Launch:
         # Each process gets files of its own, as the profiler expands %pid%.
@@ -85,8 +87,9 @@ def _level_sum(name: str, arch: str) -> dict[str, object]:
 class Rocprof(Rocprofv3):
     name = "rocprof"
 
-    def sums_levels(self, env: Environment) -> bool:
-        return True
+    def counters(self, arch: str, env: Environment) -> list[str]:
+        """For gfx908 it defines only the counters that all of gfx9 has."""
+        return counters_of("gfx900" if arch == "gfx908" else arch)
 
     def launch(self, step: Step, workload: Sequence[str], scratch: Path) -> Launch:
         """Its filters are looser than ours, so it records more, and the reader keeps what was asked for."""

@@ -55,6 +55,7 @@ def read_workload(paths: Sequence[Path], settings: Mapping[str, str], run: Run, 
     for path in [] if passes else found.get("database", []):  # `--output-format csv rocpd` writes the same twice
         more_passes, more_agents = read_database(path, channels)
         passes, agents = passes + more_passes, agents + more_agents
+    _check_gaps(passes, run)
     passes = _with_traces(_with_timestamps(passes, run))
     workload.passes = [each for each in (_filtered(each, workload.collection) for each in passes) if len(each.launches)]
 
@@ -70,6 +71,17 @@ def read_workload(paths: Sequence[Path], settings: Mapping[str, str], run: Run, 
     settings_files = [file for file in [workload.root / "profiling_config.yaml"] if file.is_file()]
     run.files.update({f"raw/{os.path.relpath(file, workload.root)}": file for file in everything + settings_files})
     return workload
+
+
+def _check_gaps(passes: Sequence[Pass], run: Run) -> None:
+    columns = ((each.path, name, values) for each in passes for name, values in each.counters.items())
+    gaps = [(path, name) for path, name, values in columns if not names.is_channel(name) and np.isnan(values).any()]
+    if gaps:
+        run.find(
+            "values_missing",
+            f"{counted(len(gaps), 'counter')}, such as {gaps[0][1]} in {gaps[0][0].name}, had no usable value in some "
+            "dispatches. Totals and metrics cover the other dispatches.",
+        )
 
 
 def _purpose(system: hardware.Row) -> list[str | None]:
