@@ -114,6 +114,8 @@ def _csv_rows(path: Path) -> list[Row]:
             columns.append(["" if name in words else 0] * len(table))
         elif name in words:
             columns.append(word or "" for word in table[name].to_pylist())
+        elif table[name].null_count:
+            raise RocmtrackError(f"{path}: the column {name} has an empty cell. Correct it, or delete that row.")
         else:
             values = tables.numbers(table, name, path)
             if len(odd := values[~((values >= 0) & (values <= _LARGEST_COUNT) & (values // 1 == values))]):
