@@ -72,8 +72,9 @@ def test_the_rdna_csv(traces, cli):
     assert by_line["/home/user/work/fifo/main.cpp:13"] == (4 + 3206 + 4 + 8 + 80 + 4) / 4
 
 
-def test_states_come_from_the_wave_files_when_nothing_else_has_them(traces, tmp_path):
-    ignore = shutil.ignore_patterns("wstates*")
+@pytest.mark.parametrize("left_out", ["wstates*", "se0_sm1*"])
+def test_states_come_from_either_kind_of_file(traces, tmp_path, left_out):
+    ignore = shutil.ignore_patterns(left_out)
     copy = shutil.copytree(traces / "gfx942_gemm/size_1024", tmp_path / "trace", ignore=ignore)
 
     assert rocmtrack.load(copy).cases[STATES].values.tolist() == [[6008, 37996, 68436, 40980]]

@@ -4,6 +4,7 @@ import gzip
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 import rocmtrack
 from rocmtrack.kinds.trace import isa
 from rocmtrack.kinds.trace.names import case_label
+from rocmtrack.kinds.trace.timelines import state_totals
 from tests.att.simulated import dump, gemm, write_trace
 from tests.support import EXAMPLES, codes, mlflow_run
 
@@ -96,7 +98,8 @@ def test_a_damaged_csv_is_refused(tmp_path, cli, content, cause):
 @pytest.mark.parametrize("name", ["code.json", "filenames.json", "occupancy.json", "wstates2.json"])
 def test_a_file_cut_short_is_named(tmp_path, cli, name):
     file = write_trace("trace") / name
-    file.write_bytes(file.read_bytes()[:-30])
+    for cut in (file, file.with_name("se0_sm0_sl0_wv0.json")):
+        cut.write_bytes(cut.read_bytes()[:-30])
 
     result = cli("show", "trace")
 
@@ -259,7 +262,7 @@ def read_or_refused(path):
         TraceKind().headline(run), TraceKind().sections(run), TraceKind().charts(run)
 
 
-@given(st.sampled_from(["code.json", "filenames.json", "occupancy.json", "wstates2.json"]), JSON, st.data())
+@given(st.sampled_from(["code.json", "filenames.json", "occupancy.json", "se0_sm0_sl0_wv0.json"]), JSON, st.data())
 def test_any_json_is_read_or_refused(name, value, data):
     shutil.rmtree("fuzzed", ignore_errors=True)
     file = write_trace("fuzzed", waves=2, passes=2) / name
@@ -279,3 +282,14 @@ def test_any_csv_is_read_or_refused(start, length, inserted):
     with open("fuzzed.csv", "w") as file:
         file.write(STATS[:start] + inserted + STATS[start + length :])
     read_or_refused("fuzzed.csv")
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 6), st.integers(-(2**31), 2**31 - 1))), st.sampled_from([None, 2]), st.booleans()
+)
+def test_any_timeline_adds_up_as_its_json_does(timeline, indent, is_last):
+    wave = {"instructions": [[1, 2, 3, 4, 5]], "timeline": timeline or None} | ({} if is_last else {"waitcnt": [[7]]})
+    file = Path("wave.json")
+    file.write_text(json.dumps({"wave": wave, "num_insts": 1}, indent=indent))
+
+    assert state_totals([file]) == {k: sum(cycles for state, cycles in timeline if state == k) for k in (1, 2, 3, 4)}

@@ -1,23 +1,17 @@
-"""What the viewer's index files say about the waves. Wave files, nearly all of the bytes, are seldom needed."""
+"""What the viewer's index files say about the waves."""
 
 import contextlib
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import csv
 
-from rocmtrack.inputs import text
 from rocmtrack.kinds.trace.listing import NOTES, damaged, pc_sampling, read_json
-
-STATES = {1: "idle", 2: "exec", 3: "wait", 4: "stall"}
+from rocmtrack.kinds.trace.timelines import STATES, state_totals
 
 _OCCUPANCY_POINTS = 200
-_ONE_NUMBER_A_LINE = bytes.maketrans(b",[] \t", b"\n" * 5)
 
 
 @dataclass
@@ -56,7 +50,7 @@ def read_waves(folder: Path) -> Waves:
         counter_names = list(map(str, index.get("counter_names") or []))
     if entries:
         waves.figures = _lifetimes(waves.spans)
-        state_cycles = state_cycles or _counted_states(folder) or _timeline_states(files)
+        state_cycles = state_cycles or state_totals(files) or _counted_states(folder)
     if total := sum(state_cycles.get(state, 0) for state in STATES):
         for state, name in STATES.items():
             cycles = state_cycles.get(state, 0)
@@ -92,52 +86,14 @@ def _lifetimes(spans: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _integers(path: Path, content: bytes, key: bytes, closing: bytes) -> np.ndarray:
-    """The numbers of one JSON array, flat. These arrays have millions, and this makes no Python object of them."""
-    opening = re.compile(rb'"%b"\s*:\s*(\[|null)' % key).search(content)
-    if opening and (opening[1] == b"null" or re.compile(rb"\s*\]").match(content, opening.end())):
-        return np.empty(0, np.int64)
-    if not (opening and (end := re.compile(closing).search(content, opening.end()))):
-        raise damaged(path, f"it has no whole list `{key.decode()}`")
-    lines = content[opening.end() : end.start()].translate(_ONE_NUMBER_A_LINE) + b"\n"
-    try:
-        options = csv.ConvertOptions(column_types={"n": pa.int64()}, null_values=[])
-        table = csv.read_csv(pa.BufferReader(lines), csv.ReadOptions(column_names=["n"]), convert_options=options)
-    except pa.ArrowInvalid as error:
-        raise damaged(path, f"`{key.decode()}` holds more than numbers") from error
-    numbers: np.ndarray = table["n"].to_numpy()
-    return numbers
-
-
-def _content(path: Path) -> bytes:
-    return b"".join(text.byte_blocks(path, text.MAX_LOADED_BYTES))
-
-
 def _counted_states(folder: Path) -> dict[int, int]:
-    """rocprofv3 writes how many waves are in each state over time; the area under that is the state's cycles."""
-    paths = {state: folder / f"wstates{state}.json" for state in STATES}
-    if not all(path.exists() for path in paths.values()):
-        return {}
+    """rocprofv3 also writes how many waves are in each state over time. The area under that is the state's cycles."""
     cycles = {}
-    for state, path in paths.items():
-        content = _content(path)
-        waves, times = (_integers(path, content, key, rb"\]") for key in (b"state", b"time"))
-        if len(waves) != len(times):
-            raise damaged(path, "its lists differ in length")
-        cycles[state] = int(waves[:-1] @ np.diff(times))
-    return cycles
-
-
-def _timeline_states(files: list[Path]) -> dict[int, int]:
-    if not all(file.is_file() for file in files):
-        return {}
-    cycles = dict.fromkeys(STATES, 0)
-    for file in files:
-        numbers = _integers(file, _content(file), b"timeline", rb"\]\s*\]")
-        if len(numbers) % 2:
-            raise damaged(file, "its timeline is not made of pairs")
-        for state in STATES:
-            cycles[state] += int(numbers[1::2] @ (numbers[::2] == state))
+    for state in STATES:
+        with opened(folder / f"wstates{state}.json") as steps:
+            if not steps:
+                return {}
+            cycles[state] = int(np.array(steps["state"][:-1], np.int64) @ np.diff(np.array(steps["time"], np.int64)))
     return cycles
 
 
