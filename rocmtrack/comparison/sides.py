@@ -26,12 +26,16 @@ class Side:
 def gpu_of(params: Mapping[str, str]) -> str:
     """As in `gfx942 304 CUs`, or as much of that as is known."""
     cus = params.get("gpu.cus")
-    return " ".join(filter(None, [params.get("gpu.arch"), cus and f"{cus} CUs"]))
+    return " ".join(filter(None, [params.get("gpu.arch") or params.get("gpu.model"), cus and f"{cus} CUs"]))
 
 
 def gpus_differ(*params: Mapping[str, str]) -> bool:
-    """A log names the CUs only at times, so a fact that a run lacks sets it apart from none."""
-    return any(len({each[fact] for each in params if fact in each}) > 1 for fact in ("gpu.arch", "gpu.cus"))
+    """A log names the CUs only at times, so a fact that a run lacks sets it apart from none.
+
+    Tools spell one model in several ways, so it decides only where no run names its arch.
+    """
+    facts = ["gpu.arch", "gpu.cus"] + ["gpu.model"] * all("gpu.arch" not in each for each in params)
+    return any(len({each[fact] for each in params if fact in each}) > 1 for fact in facts)
 
 
 def common_kind(runs: Sequence[Run]) -> Kind:

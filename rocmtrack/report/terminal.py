@@ -2,12 +2,13 @@
 
 import re
 import sys
+import textwrap
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import pandas as pd
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from rocmtrack.kinds.base import Kind
@@ -18,6 +19,8 @@ from rocmtrack.views import Report, Section
 _PIPE_WIDTH = 2000
 _LONGEST_CELL = 110
 _LONGEST_SENTENCE = 600
+_NARROWEST_TEXT = 12
+_GAP = "  "
 _SENTENCES = ("evidence", "what changed")
 _TONES = {"good": "bold green", "bad": "bold red", "unsure": "bold yellow", "plain": "bold"}
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -52,33 +55,51 @@ def print_section(section: Section, kind: Kind | None = None, rows: int | None =
 
 
 def _print_table(rows: pd.DataFrame) -> None:
-    """A screen is too narrow for a column of sentences, so there each goes under the last line of its row."""
+    """A screen is too narrow for a column of sentences, so there each goes under its row."""
     console = _console()
     below = next((name for name in _SENTENCES if name in rows), None) if sys.stdout.isatty() else None
-    details = iter(rows[below] if below else ())
-    lines = []
-    for segments in console.render_lines(_table(rows.drop(columns=below or []), bool(below)), pad=False):
-        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
-        line.rstrip()
-        if line or not below:
-            lines.append(line)
-        elif isinstance(detail := next(details, None), str):
-            lines += [Text("  ") + part for part in _text(detail, "cyan").wrap(console, console.width - 2)]
-    console.print(Text("\n").join(lines), soft_wrap=True)
+    columns = [_cells(str(name), column) for name, column in rows.items() if name != below]
+    numeric = [column.dtype.kind in "iuf" for name, column in rows.items() if name != below]
+    widths = _widths(columns, numeric, console.width)
+    header, *lines = (_row(cells, widths, numeric) for cells in zip(*columns, strict=True))
+    print_line(f"{header}\n{'─' * (sum(widths) + len(_GAP) * (len(widths) - 1))}", "dim")
+    if not below:
+        print("\n".join(lines), flush=True)
+        return
+    for line, detail in zip(lines, rows[below], strict=True):
+        print_line(line)
+        if isinstance(detail, str):
+            print_line(textwrap.fill(detail, console.width, initial_indent=_GAP, subsequent_indent=_GAP), "cyan")
 
 
-def _table(rows: pd.DataFrame, spaced: bool) -> Table:
-    """With `spaced`, an empty line follows each row."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim")
-    for name, column in rows.items():
-        is_number = column.dtype.kind in "iuf"
-        table.add_column(_text(str(name)), justify="right" if is_number else "left", no_wrap=is_number, overflow="fold")
-    longest = [_LONGEST_SENTENCE if name in _SENTENCES else _LONGEST_CELL for name in rows]
-    for row in rows.itertuples(index=False):
-        table.add_row(*map(_text, map(summary.shortened, map(summary.cell, row), longest)))
-        if spaced:
-            table.add_row()
-    return table
+def _cells(name: str, column: pd.Series) -> list[str]:
+    longest = _LONGEST_SENTENCE if name in _SENTENCES else _LONGEST_CELL
+    texts = [name, *(summary.shortened(summary.cell(value), longest) for value in column.tolist())]
+    return [text if text.isprintable() else _CONTROL.sub(" ", text).replace("\n", " ") for text in texts]
+
+
+def _widths(columns: Sequence[Sequence[str]], numeric: Sequence[bool], available: int) -> list[int]:
+    """The widest texts give way until the table fits. rich's own table takes half a millisecond for each row."""
+    widths = [max(map(cell_len, column)) for column in columns]
+    texts = [place for place, is_number in enumerate(numeric) if not is_number]
+    for _ in range(sum(widths) + len(_GAP) * (len(widths) - 1) - available if texts else 0):
+        widest = max(texts, key=widths.__getitem__)
+        widths[widest] -= widths[widest] > _NARROWEST_TEXT
+    return widths
+
+
+def _row(cells: Sequence[str], widths: Sequence[int], numeric: Sequence[bool]) -> str:
+    """A text that is wider than its column goes on in further lines."""
+    folded = [
+        [cell] if cell_len(cell) <= width else textwrap.wrap(cell, width)
+        for cell, width in zip(cells, widths, strict=True)
+    ]
+    lines = (_GAP.join(map(_padded, parts, widths, numeric)) for parts in zip_longest(*folded, fillvalue=""))
+    return "\n".join(map(str.rstrip, lines))
+
+
+def _padded(text: str, width: int, is_number: bool) -> str:
+    return text.rjust(width) if is_number else text + " " * (width - cell_len(text))
 
 
 def print_findings(findings: Sequence[Finding]) -> None:

@@ -2,11 +2,13 @@ import shutil
 from html.parser import HTMLParser
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
 import rocmtrack
-from rocmtrack.report import comparison, html, markdown
+from rocmtrack.report import comparison, html, markdown, terminal
+from rocmtrack.views import Section
 from tests.compare.made_up import make, record, times
 from tests.support import EXAMPLES
 
@@ -155,3 +157,21 @@ def test_options_that_cannot_work_are_refused(cli, options, message):
     result = cli("compare", base, base, *options)
 
     assert (result.status, message in result.err) == (2, True)
+
+
+def test_on_a_narrow_screen_names_fold_and_evidence_goes_under_its_row(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True, raising=False)
+    monkeypatch.setenv("COLUMNS", "30")
+    monkeypatch.setenv("TTY_COMPATIBLE", "0")
+    rows = [("fwd fp16 8x64x28x28 k64 3x3", 3.25, "solver Gemm -> Naive"), ("a\x1b[2J\nb", 1.0, None)]
+
+    terminal.print_section(Section("", pd.DataFrame(rows, columns=["case", "ratio", "evidence"])))
+
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "case                     ratio",
+        "─" * 30,
+        "fwd fp16 8x64x28x28 k64   3.25",
+        "3x3",
+        "  solver Gemm -> Naive",
+        "a [2J b                      1",
+    ]
