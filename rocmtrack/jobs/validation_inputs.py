@@ -25,7 +25,7 @@ def read_plan(source: Run | str | Path | None, commands: Sequence[str]) -> tuple
     if (source is None) == (not commands):
         raise RocmtrackError("Name one thing to validate: a command list, a log, a run, or --cmd 'conv -n 8 ...'.")
     if isinstance(source, str) and listed_command(source) and not os.path.exists(source):
-        source, commands = None, [source]
+        commands, source = [str(source)], None
     if source is None:
         plan = read_lists({"--cmd": text.plain("\n".join([*commands, ""]))})
         return plan, " ; ".join(case.name for case in plan.cases[:3])
