@@ -44,31 +44,15 @@ def find_header(head: str, required: Collection[str], known: Collection[str] = (
     return None
 
 
-def read_csv(
-    path: Path,
-    required: Collection[str],
-    known: Collection[str] = (),
-    *,
-    texts: Collection[str] = (),
-    keep: Callable[[str], bool] | None = None,
-    on_cut: Callable[[str], None] | None = None,
-    mend: Callable[[str], str] = str,
-) -> pa.Table:
-    """The rows under the header that `find_header` finds, less those that are empty in all `required` columns.
-
-    Cells are trimmed and blank ones are null. A column is int64 or float64 when all its cells are numbers, with
-    decimal commas or grouped digits or not; other columns, and those in `texts`, are strings.
-    `keep` chooses the further columns to read, by name. Of two columns with one name, the first is read.
-    A last line with too few cells is an error, unless `on_cut` is given: then it is left out, and `on_cut` is told so.
-    `mend` corrects blocks of whole lines before they are parsed, for a tool that writes faulty CSV.
-    """
+def read_csv(path: Path, required: Collection[str], known: Collection[str] = (), **options: Any) -> pa.Table:
+    """All of `csv_batches`, which has the options, as one table."""
     import pyarrow as pa
 
-    batches = list(csv_batches(path, required, known, texts=texts, keep=keep, on_cut=on_cut, mend=mend))
+    batches = list(csv_batches(path, required, known, **options))
     worded = {field.name for batch in batches for field in batch.schema if field.type == pa.string()}
-    if len(batches) > 1 and worded - set(texts):
-        told_once = on_cut and (lambda _: None)
-        batches = list(csv_batches(path, required, known, texts=worded, keep=keep, on_cut=told_once, mend=mend))
+    if len(batches) > 1 and worded - set(options.get("texts", ())):  # a word in one batch makes text of all
+        again = {"texts": worded, "on_cut": options.get("on_cut") and (lambda _told_already: None)}
+        batches = list(csv_batches(path, required, known, **options | again))
     return pa.concat_tables(batches, promote_options="permissive")
 
 
@@ -82,7 +66,15 @@ def csv_batches(
     on_cut: Callable[[str], None] | None = None,
     mend: Callable[[str], str] = str,
 ) -> Iterator[pa.Table]:
-    """`read_csv` in flat memory: one table or more, each with column types of its own."""
+    """The rows under the header that `find_header` finds, less those that are empty in all `required` columns.
+
+    They come in flat memory, as one table or more, each with column types of its own.
+    Cells are trimmed and blank ones are null. A column is int64 or float64 when all its cells are numbers, with
+    decimal commas or grouped digits or not; other columns, and those in `texts`, are strings.
+    `keep` chooses the further columns to read, by name. Of two columns with one name, the first is read.
+    A last line with too few cells is an error, unless `on_cut` is given: then it is left out, and `on_cut` is told so.
+    `mend` corrects blocks of whole lines before they are parsed, for a tool that writes faulty CSV.
+    """
     head = mend("".join(islice(text.text_blocks(path), 2)))  # whole lines, however wide
     if not (header := find_header(head, required, known)):
         raise RocmtrackError(
@@ -230,6 +222,8 @@ class _Parser:
         import pyarrow as pa
         import pyarrow.compute as pc
 
+        if any(re.match(r"(?i)(?!nan$|inf$)[a-z_]", cell or "") for cell in column[:1].to_pylist()):
+            return column
         is_grouped = pc.match_substring_regex(column, _grouped(",."[self.decimal == ","], self.decimal))
         plain = pc.if_else(is_grouped, pc.replace_substring_regex(column, rf"[^-\d{self.decimal}]", ""), column)
         plain = pc.replace_substring(plain, self.decimal, ".")

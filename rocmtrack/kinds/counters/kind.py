@@ -50,7 +50,9 @@ class ProfileKind(Kind):
     ) -> Run:
         from rocmtrack.kinds.counters.reading import read_profile
 
-        return read_profile(paths, settings, metric_defs, roofline_by, levels)
+        return read_profile(
+            paths, settings, Path(metric_defs) if metric_defs else None, roofline_by or "", levels or ()
+        )
 
     def narrowed(
         self,

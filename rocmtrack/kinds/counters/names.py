@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import accumulate
 
 from rocmtrack.model import UNKNOWN
@@ -11,7 +11,7 @@ from rocmtrack.model import UNKNOWN
 LEVELS = ("SQ_LEVEL_WAVES", "SQ_IFETCH_LEVEL", "SQ_INST_LEVEL_LDS", "SQ_INST_LEVEL_SMEM", "SQ_INST_LEVEL_VMEM")
 ACCUMULATOR = "SQ_ACCUM_PREV_HIRES"
 
-_DESCRIPTOR = re.compile(r"( \[clone \.kd\]| \(\.kd\)|\.kd)$")
+_DESCRIPTORS = (" [clone .kd]", " (.kd)", ".kd")
 _COUNTS = re.compile(
     r"(?!WAVE_|.*_(UTIL|NUM)$|MAX_)[A-Z0-9]+_[A-Z0-9_]+(_sum)?|FetchSize|WriteSize|Wavefronts|MemWrites32B"
 )
@@ -21,7 +21,7 @@ _LONGEST_LABEL = 72
 
 def kernel_name(spelled: str | None) -> str:
     """The same for rocprof, rocprofv2 and rocprofv3."""
-    return _DESCRIPTOR.sub("", spelled or "").strip() or f"{UNKNOWN}kernel"
+    return reduce(str.removesuffix, _DESCRIPTORS, spelled or "").strip() or f"{UNKNOWN}kernel"
 
 
 @lru_cache(maxsize=4096)

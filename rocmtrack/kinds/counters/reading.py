@@ -24,14 +24,14 @@ class NoDispatches(RocmtrackError):
 def read_profile(
     paths: Sequence[Path],
     settings: Mapping[str, str],
-    metric_defs: str | Path | None = None,
-    roofline_by: str | None = None,
-    levels: str | Sequence[str] | None = None,
+    metric_defs: Path | None,
+    roofline_by: str,
+    levels: Sequence[str],
 ) -> Run:
     run = Run("profile")
     unit, chosen = roofline.chosen_unit(roofline_by), ",".join(roofline.chosen_levels(levels))
-    run.log_params({"profile.roofline_by": roofline_by and unit, "profile.roofline_levels": levels and chosen})
-    definitions = Path(metric_defs) if metric_defs else panels.installed_definitions()
+    run.log_params({"profile.roofline_by": roofline_by and unit, "profile.roofline_levels": chosen if levels else None})
+    definitions = metric_defs or panels.installed_definitions()
     workload = read_workload(paths, settings, run, channels=bool(definitions))
     if not workload.passes:
         run.cases = kernels.cases_of_stats(workload.found.get("stats", []))
