@@ -34,6 +34,7 @@ UNITS = {
     "MFMA INT8": ("mfma_i8_giops", "mfmai8ops"),
 }
 _LABELLED = 5
+_LONGEST_NOTE = 26
 _NOTABLE_SHARE = 0.02  # a precision with less of the work than this gets no line
 
 
@@ -129,5 +130,7 @@ def _notes(costliest_first: pd.DataFrame, bottom: float, top: float) -> list[tup
     line_height = math.log(top / min([bottom, top / 10, *costliest_first["gflops"].nsmallest(1)])) / 28
     for row in costliest_first.drop_duplicates("case").head(_LABELLED).itertuples():
         if all(abs(math.log(row.gflops / y)) > line_height for _, y, _ in notes):
-            notes.append((row.flop_per_byte, row.gflops, kernel_label(row.case)))
+            label = kernel_label(row.case)
+            short = label if len(label) <= _LONGEST_NOTE else label.partition("<")[0][:_LONGEST_NOTE] + "…"
+            notes.append((row.flop_per_byte, row.gflops, short))
     return notes

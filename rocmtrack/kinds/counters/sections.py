@@ -130,6 +130,7 @@ def charts(run: Run) -> dict[str, Chart]:
         drawn["time"] = Bars("Where the time goes", "all calls, us", labels, {"time": top["total_us"].tolist()})
     keys = {name: metric_key(name + OF_PEAK * (not name.endswith("_pct"))) for name in all_metrics()}
     rates = [name for name in keys if name.endswith(("gflops", "giops", "gbs", "busy_pct", "occupancy_waves"))]
+    rates = [name for name in rates if not name.startswith(("cpc_", "cpf_"))]  # they are busy whenever a kernel runs
     if shares := {name: share for name in rates if (share := run.metrics.get(keys[name]))}:
         drawn["speed_of_light"] = Bars("Speed of light", "% of peak", [*shares], {"share": [*shares.values()]})
     return {name: chart for name, chart in drawn.items() if chart}
