@@ -51,8 +51,8 @@ def read_csv(path: Path, required: Collection[str], known: Collection[str] = (),
     batches = list(csv_batches(path, required, known, **options))
     worded = {field.name for batch in batches for field in batch.schema if field.type == pa.string()}
     if len(batches) > 1 and worded - set(options.get("texts", ())):  # a word in one batch makes text of all
-        again = {"texts": worded, "on_cut": options.get("on_cut") and (lambda _told_already: None)}
-        batches = list(csv_batches(path, required, known, **options | again))
+        options |= {"texts": worded, "on_cut": options.get("on_cut") and (lambda _told_already: None)}
+        batches = list(csv_batches(path, required, known, **options))
     return pa.concat_tables(batches, promote_options="permissive")
 
 

@@ -103,7 +103,7 @@ def _inseparable(node: ast.expr) -> Iterator[Group]:
     if own and (isinstance(node, ast.Name) or (relates and _passes_needed(own) == 1)):
         yield own
     elif own:
-        for child in ast.iter_child_nodes(node):
+        for child in node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
             yield from _inseparable(child) if isinstance(child, ast.expr) else ()
 
 
