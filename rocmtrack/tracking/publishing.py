@@ -14,7 +14,7 @@ from rocmtrack.errors import StoreError
 from rocmtrack.tracking import ui_links
 from rocmtrack.tracking.bundle import child_uid
 from rocmtrack.tracking.outbox import Entry
-from rocmtrack.tracking.settings import DEFAULT_EXPERIMENT, Destination
+from rocmtrack.tracking.settings import DEFAULT_EXPERIMENT, Destination, mlflow_settings
 from rocmtrack.tracking.store import (
     BELONGS_TAG,
     CASE_TAG,
@@ -30,6 +30,8 @@ from rocmtrack.tracking.writing import Writer
 
 _PAUSES_SECONDS = (0.2, 0.8)
 _RETRY_WITHIN_SECONDS = 2
+_BUSY_AFTER_SECONDS = 1
+_BUSY_TIMEOUT_SECONDS = 30
 
 
 @dataclass
@@ -68,7 +70,7 @@ class _Publication:
         self, entry: Entry, store: Store, client: Any, destination: Destination, view_columns: Sequence[str]
     ) -> None:
         self.store, self.client, self.view_columns = store, client, view_columns
-        self.writer = Writer(entry, store, client)
+        self.writer, self.began = Writer(entry, store, client), time.monotonic()
         self.manifest = self.writer.manifest
         self.uid, self.parent = self.manifest["uid"], destination.parent
         self.adopted = store.run(destination.adopt) if destination.adopt else None
@@ -83,7 +85,15 @@ class _Publication:
         self.searched = None if follows_parent else [self.experiment.experiment_id]
 
     def complete(self) -> Published:
-        twins, created = self._twins(), None
+        twins = self._twins()
+        # A server that answers slowly is busy, not dead: it gets one request at a time, and longer for each.
+        if time.monotonic() - self.began > _BUSY_AFTER_SECONDS:
+            self.writer.timeout, self.writer.threads = _BUSY_TIMEOUT_SECONDS, 1
+        with mlflow_settings(self.writer.timeout):
+            return self._complete(twins)
+
+    def _complete(self, twins: list[Any]) -> Published:
+        created = None
         if not twins:
             tags = {UID_TAG: self.uid, **({BELONGS_TAG: self.parent} if self.parent else {})}
             created = self.writer.create(self.experiment.experiment_id, self.manifest["name"], tags)

@@ -91,7 +91,7 @@ class Store:
             self.silent_at = time.monotonic()
         if cause:
             return Unavailable(mask(f"The MLflow store {self.uri} {cause}"))
-        if status := re.search(r"too many (5\d\d) error", text):
+        if status := re.search(r"(?:too many|error code|^) ?(5\d\d) (?:error|Server Error|!=)", text):
             text = f"it answered HTTP {status[1]}. See the server's log."
         elif re.search(r"Connection (aborted|reset|broken)", text):
             text = "it closed the connection. See the server's log."

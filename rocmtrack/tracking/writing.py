@@ -45,6 +45,7 @@ class Writer:
             parts = name.split("/", 1 if name.startswith("artifacts/") else 2)
             self._files[entry.folder.joinpath(*parts[:-1])].append(parts[-1])
         self._unflushed: list[Path] = []
+        self.timeout, self.threads = TIMEOUT_SECONDS, _SERVER_THREADS if store.is_server else 1
 
     def create(self, experiment_id: str, name: str, tags: Mapping[str, str]) -> Any:
         user = {"mlflow.user": self.manifest["tags"].get("mlflow.user", "unknown")}
@@ -58,7 +59,7 @@ class Writer:
         self._describe(stored)
         names = self._files[self.entry.artifacts]
         largest = max((self.entry.artifacts / name).stat().st_size for name in names)
-        with mlflow_settings(TIMEOUT_SECONDS + largest // _SLOWEST_BYTES_PER_SECOND):
+        with mlflow_settings(self.timeout + largest // _SLOWEST_BYTES_PER_SECOND):
             self._each(lambda name: self._upload(stored, self.entry.artifacts, name), names)
         by_uid = {run.data.tags.get(UID_TAG): run for run in earlier_children}
         with progress("Logging cases", len(self.children)) as advance:
@@ -75,7 +76,7 @@ class Writer:
 
     def _each(self, step: Callable[[Any], None], items: Sequence[Any]) -> None:
         """A server takes several requests at a time. The first failure stops the rest."""
-        if not self.store.is_server:
+        if self.threads == 1:
             for item in items:
                 step(item)
             return
@@ -88,7 +89,7 @@ class Writer:
             except Exception as error:
                 failures.append(error)
 
-        pool = ThreadPoolExecutor(_SERVER_THREADS)
+        pool = ThreadPoolExecutor(self.threads)
         try:
             list(pool.map(guarded, items))
         finally:

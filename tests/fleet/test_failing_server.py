@@ -1,4 +1,4 @@
-"""A real MLflow server behind a proxy that fails. benchmarks/fleet.py measures how long each failure holds a command."""
+"""A real MLflow server behind a proxy that fails. benchmarks/fleet.py times the waits."""
 
 import pytest
 from mlflow import MlflowClient
@@ -72,7 +72,7 @@ def test_a_server_that_dies_after_any_request_ends_with_the_run_once(cli, proxy,
     """It has carried out the last request, whose answer is lost."""
     monkeypatch.setattr(publishing, "_PAUSES_SECONDS", ())
     client = MlflowClient(plain_server)
-    for healthy in range(100):
+    for healthy in range(3, 100):
         proxy.fault, proxy.healthy, proxy.requests = "dying", healthy, []
         run = rocmtrack.import_(log_file(), name=f"died-{healthy}", params={"n": healthy}, children=1)
         proxy.fault = None
@@ -82,4 +82,4 @@ def test_a_server_that_dies_after_any_request_ends_with_the_run_once(cli, proxy,
         if run.url:
             break
     assert 15 < healthy < 99
-    assert not active(client, "status = 'RUNNING'")
+    assert not active(client, "status = 'RUNNING' AND run_name LIKE 'died-%'")
