@@ -5,10 +5,10 @@ from typing import Annotated, Any
 import typer
 
 import rocmtrack
-from rocmtrack.cli.options import _recording, pairs, print_run, runs_to_adopt, with_options
+from rocmtrack.cli.options import print_run, recording_options
 
 
-@with_options(_recording, "recording")
+@recording_options
 def command(
     recording: dict[str, Any],
     plan: Annotated[Path, typer.Argument(metavar="PLAN", help="A YAML file with `job` and `matrix`.")],
@@ -28,15 +28,14 @@ def command(
     as_json, rows = recording.pop("as_json"), recording.pop("rows")
     if dry_run:
         return _list_cells(plan, as_json)
-    recording |= {"tags": pairs(recording["tags"], "--tag"), "params": pairs(recording["params"], "--set")}
-    swept = rocmtrack.sweep(plan, again=again, adopt=runs_to_adopt.pop() if runs_to_adopt else None, **recording)
+    swept = rocmtrack.sweep(plan, again=again, **recording)
     print_run(swept.run, as_json, rows)
     if swept.comparison:
-        print_comparison(swept.comparison, as_json, rows)
+        _print_comparison(swept.comparison, as_json, rows)
     raise typer.Exit(swept.run.exit_status)
 
 
-def print_comparison(result: Any, as_json: bool = False, rows: int | None = None) -> None:
+def _print_comparison(result: Any, as_json: bool, rows: int | None) -> None:
     from rocmtrack.report import comparison, json_lines, terminal
 
     if as_json:

@@ -1,0 +1,45 @@
+"""What the projects share: their parameters, their parent run, and printing each step."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import rocmtrack
+from rocmtrack.cli.options import print_run
+from rocmtrack.progress import say
+
+
+def launch(name: str, steps: Callable[..., None]) -> NoReturn:
+    """Call `steps(flow, **parameters)` under the run that `mlflow run` made. Arguments are `NAME=VALUE` words."""
+    if unknown := [word for word in sys.argv[1:] if word.startswith("-")]:
+        sys.exit(f"rocmtrack: {name} has no parameter {unknown[0].lstrip('-')}. See its MLproject.")
+    given = dict(word.split("=", 1) for word in sys.argv[1:])
+    os.chdir(given.pop("workdir"))
+    os.environ["PWD"] = os.getcwd()
+    options: Any = {"name": given.pop("name") or name, "adopt": os.environ.pop("MLFLOW_RUN_ID", None)}
+    try:
+        with rocmtrack.Workflow("workflow", f"{name} {given['command']}", **options) as flow:
+            steps(flow, **{key: _typed(steps, key, value) for key, value in given.items()})
+    except rocmtrack.RocmtrackError as error:
+        say(str(error))
+        sys.exit(error.exit_status)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    for run in (*flow.steps, flow.run):
+        print()
+        print_run(run, as_json=False)
+    sys.exit(flow.run.exit_status)
+
+
+def _typed(steps: Callable[..., None], key: str, value: str) -> Any:
+    """MLflow checks no types."""
+    parameter = inspect.signature(steps).parameters[key]
+    kind = parameter.annotation
+    if not value and parameter.default is not parameter.empty:
+        return parameter.default
+    try:
+        return kind(value) if kind in (int, float) else value
+    except ValueError:
+        raise rocmtrack.RocmtrackError(f"The parameter {key} must be a number, not {value!r}.") from None
