@@ -1,5 +1,6 @@
 """Saving, publishing, carrying and sweeping, against a plain MLflow script that logs the same."""
 
+import contextlib
 import random
 import sys
 import time
@@ -63,8 +64,8 @@ def _plain(bench: Bench, entry: Path, repeats: int | None = None) -> Timing:
     return bench.time([sys.executable, ROOT / "benchmarks/plain_mlflow.py", entry], repeats=repeats)
 
 
-def _after_workload(bench: Bench, log: Path) -> Timing:
-    timing = bench.once(cli("capture", "--", *python(_WORKLOAD, log)))
+def _after_workload(bench: Bench, log: Path, env: dict[str, str] | None = None) -> Timing:
+    timing = bench.once(cli("capture", "--", *python(_WORKLOAD, log)), env)
     return Timing(time.time() - float((bench.folder / "ended").read_text()), timing.peak_mb)
 
 
@@ -74,6 +75,27 @@ def _publishing(bench: Bench, small: Path) -> Iterator[Row]:
     yield Row("import of a small log, ten child runs", ours, "a plain MLflow script", _plain(bench, entry), 1.5)
     wait = min((_after_workload(bench, small) for _ in range(bench.repeats)), key=lambda timing: timing.seconds)
     yield Row("capture, after a 5 s workload has ended", wait, "import mlflow", bench.time(python("import mlflow")), 3)
+
+
+def _failing_servers(bench: Bench, small: Path) -> Iterator[Row]:
+    """The time from the workload's end to the command's, which should stay under 10 s."""
+    from rocmtrack.tracking.server import serving
+    from tests.fleet.servers import Proxy, free_port
+
+    env = {"ROCMTRACK_HOME": str(bench.folder / "cut-off"), "MLFLOW_TRACKING_URI": f"http://127.0.0.1:{free_port()}"}
+    yield Row("capture's end, server refusing", _after_workload(bench, small, env))
+    with (
+        contextlib.chdir(bench.folder),
+        serving("sqlite:///server.db", free_port()) as (address, _),
+        Proxy(address) as proxy,
+    ):
+        env["MLFLOW_TRACKING_URI"] = proxy.uri
+        yield Row("capture's end, server well", _after_workload(bench, small, env))
+        uploading = next(number for number, request in enumerate(proxy.requests) if request.startswith("PUT"))
+        for fault, healthy in (("silent", 0), ("500", 0), ("silent", uploading), ("dying", uploading)):
+            proxy.fault, proxy.healthy, proxy.requests = fault, healthy, []
+            what = f"capture's end, server {fault}{' in mid-upload' * bool(healthy)}"
+            yield Row(what, _after_workload(bench, small, env))
 
 
 def _many_children(bench: Bench) -> Iterator[Row]:
@@ -104,13 +126,14 @@ def _sweeping(bench: Bench, small: Path, cells: int) -> Iterator[Row]:
     project = [sys.executable, "-m", "mlflow", "run", ROOT / "projects/fleet", "--env-manager", "local"]
     yield Row(
         f"sweep of {cells} cells, mlflow run",
-        bench.time([*project, "-P", f"plan={plan}", "-P", "name=project"], repeats=1),
+        bench.time([*project, "-P", f"plan={plan}", "-P", "options=--again"], repeats=1),
     )
 
 
 def rows(bench: Bench) -> Iterator[Row]:
     small = _log(bench.folder / "small.log", 20)
     yield from _publishing(bench, small)
+    yield from _failing_servers(bench, small)
     for runs in (3, 30):
         yield from _carrying(bench, small, runs)
     for cells in (2, 20):

@@ -98,7 +98,7 @@ class Job:
         with contextlib.suppress(AttributeError, OSError):  # on Linux a thread has a priority of its own
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
         with contextlib.suppress(Exception):  # whatever fails here fails again in `finish`, which reports it
-            from rocmtrack.jobs import saving
+            from rocmtrack.jobs import delivering, saving  # noqa: F401
 
             saving.rehearse(self.kind, self.destination.uri)
 
@@ -113,14 +113,14 @@ class Job:
         self.secrets.learn([*run.params.values(), *self.settings.values()])
         self._work.note(uid=run.uid, status=run.status, params=self.secrets.mask_values(run.params | self.settings))
         self.wait_for_libraries()
-        from rocmtrack.jobs import saving
+        from rocmtrack.jobs import delivering, saving
 
         complete(run, self.settings)
         run.name = self.options.get("name") or run.name or default_name(self.secrets.mask(self.workload), run)
         run.tags |= self._tags()
         entry = saving.save(run, self.destination, self.secrets, self.options.get("children"))
         self._work.mark_saved()
-        saving.hand_over(run, entry, self.destination.uri, self.folder)
+        delivering.hand_over(run, entry, self.destination.uri, self.folder)
         return run
 
     def _tags(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""A finished run's way into the outbox and on to MLflow."""
+"""A finished run's way into the outbox."""
 
 import contextlib
 import getpass
@@ -6,26 +6,20 @@ import io
 import os
 import time
 from collections.abc import Mapping
-from functools import partial
-from pathlib import Path
 from typing import Any
 
-from rocmtrack.errors import RocmtrackError, StoreError
 from rocmtrack.kinds import kind_named
 from rocmtrack.kinds.base import Kind
-from rocmtrack.model import File, Finding, Run, case_table
-from rocmtrack.privacy import Secrets, mask
+from rocmtrack.model import Finding, Run, case_table
+from rocmtrack.privacy import Secrets
 from rocmtrack.progress import say
 from rocmtrack.report import summary
 from rocmtrack.report.json_lines import records
 from rocmtrack.report.run_files import run_files
-from rocmtrack.tracking import artifacts, disk, loading, outbox
-from rocmtrack.tracking.bundle import Fetch, child_uid, lazy_files
-from rocmtrack.tracking.publishing import publish
-from rocmtrack.tracking.settings import Destination, tracking_uri
+from rocmtrack.tracking import artifacts, disk, outbox
+from rocmtrack.tracking.settings import Destination
 from rocmtrack.tracking.store import UID_TAG, store_at
 
-_SILENCE_SECONDS = 60  # a command that records many runs waits for a silent server once
 # The params that a child run repeats, so that the UI can set one problem's time against them.
 _MACHINE_PARAMS = ("gpu.", "rocm.", "hip.", "host.", "miopen.", "torch.", "amdgpu.", "env.", "sweep.")
 
@@ -65,59 +59,6 @@ def mask_run(run: Run, secrets: Secrets) -> None:
     run.params, run.tags = secrets.mask_values(run.params), secrets.mask_values(run.tags)
     run.metrics = {secrets.mask(name): value for name, value in run.metrics.items()}
     run.findings = [Finding(finding.code, secrets.mask(finding.message)) for finding in run.findings]
-
-
-def hand_over(run: Run, entry: outbox.Entry, uri: str | None, job_folder: Path) -> None:
-    """Publish a saved run, if it has a store. Its files in the job's folder give way to the stored ones."""
-    with entry.lock():
-        if not entry.folder.exists():  # a `sync` was quicker
-            vars(run).update(vars(_published_meanwhile(run, uri)))
-            return
-        manifest = entry.manifest()
-        stored = _deliver(run, entry, uri) if uri else None
-    fetch: Fetch = partial(loading.fetch, store_at(str(uri)), stored) if stored else entry.artifacts.joinpath
-    fetch_child = loading.child_fetcher(store_at(str(uri)), stored) if stored else entry.child_file
-
-    def lasting(files: Mapping[str, File], stored_names: Mapping[str, str], fetch: Fetch) -> Any:
-        gone = [
-            name for name, file in files.items() if (artifacts.source_of(file) or Path()).is_relative_to(job_folder)
-        ]
-        lazy = lazy_files({name: stored_names[name] for name in gone if name in stored_names}, fetch)
-        lazy.update({name: file for name, file in files.items() if name not in gone})
-        return lazy
-
-    run.files = lasting(run.files, manifest["files"], fetch)
-    for number, (case, names) in enumerate(zip(run.cases["case"], manifest["children"], strict=False)):
-        if names:
-            uid = child_uid(manifest, number)
-            run.case_files[case] = lasting(run.case_files[case], names, partial(fetch_child, uid))
-
-
-def _published_meanwhile(run: Run, uri: str | None) -> Run:
-    store = store_at(uri or tracking_uri())
-    with contextlib.suppress(RocmtrackError):
-        return loading.load(store, loading.named(store, str(run.uid))[0]) if uri else run
-    return run
-
-
-def _deliver(run: Run, entry: outbox.Entry, uri: str) -> Any:
-    """Gives MLflow's run. A store that fails loses nothing and changes no exit status."""
-    store = store_at(uri)
-    try:
-        if time.monotonic() - store.silent_at < _SILENCE_SECONDS:
-            raise StoreError(f"The MLflow store {mask(uri)} did not answer a moment ago.")
-        published = publish(entry, store, kind_named(run.kind).view_columns)
-    except StoreError as error:
-        say(f"{error}\nThe run is safe in {entry.folder}. Publish it later with `rocmtrack sync`.")
-        return None
-    entry.remove()
-    run.run_id, run.name, run.experiment, run.url = (
-        published.run_id,
-        published.name,
-        published.experiment,
-        published.url,
-    )
-    return published.stored
 
 
 def rehearse(kind_name: str, uri: str | None) -> None:

@@ -5,11 +5,14 @@ import hashlib
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
@@ -69,14 +72,21 @@ class Plan:
         return {name: cell.fill(value) for name, value in self.env.items()} | own
 
 
-def read_plan(path: Path) -> Plan:
-    import yaml
+class _AsTyped(yaml.BaseLoader):
+    """Every value stays text: a typed loader reads ROCm 6.10 as 6.1."""
 
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        keys = Counter(str(key.value) for key, _ in node.value)
+        if twice := [key for key, count in keys.items() if count > 1]:
+            raise RocmtrackError(f"{twice[0]} is given twice. Put its values into one list.")
+        return super().construct_mapping(node, deep)
+
+
+def read_plan(path: Path) -> Plan:
     text = read_text(path, MAX_PLAN_BYTES)
     parse_yaml(text, path)  # for its limits and messages
     try:
-        # Every value stays as it was typed: a typed loader reads ROCm 6.10 as 6.1.
-        return _plan(yaml.load(text, yaml.BaseLoader), path.name.split(".")[0])
+        return _plan(yaml.load(text, _AsTyped), path.name.split(".")[0])
     except (RocmtrackError, yaml.YAMLError) as error:
         raise RocmtrackError(f"{path}: {' '.join(str(error).split())}") from error
 

@@ -8,7 +8,7 @@ from rocmtrack.errors import RocmtrackError
 from rocmtrack.sweeps.plan import read_plan
 
 PLAN = """\
-job: rocmtrack capture -- python "my train.py" --batch {batch} --config '{"a": 1}' {flag}
+job: rocmtrack capture -- python "my train.py" --batch {batch} --config '{"a":1}' {flag}
 matrix:
   rocm: [/opt/rocm-6.1, /opt/rocm-6.10]
   batch: [8]
@@ -34,7 +34,7 @@ def test_dry_run_lists_each_cell_as_typed(cli, saved):
         "rocm=rocm-6.10/flag=unset",
         "rocm=rocm-6.10/flag=--amp",
     ]
-    command = ["capture", "--", "python", "my train.py", "--batch", "8", "--config", '{"a": 1}']
+    command = ["capture", "--", "python", "my train.py", "--batch", "8", "--config", '{"a":1}']
     assert [cell["arguments"] for cell in cells] == [command, command, [*command, "--amp"]]
     assert cells[0]["variables"] == {"OUT": "out/rocm=rocm-6.1_flag=unset", "VERSION": "6.10"}
     assert not Path(".home").exists()
@@ -52,7 +52,7 @@ def test_dry_run_lists_each_cell_as_typed(cli, saved):
         ("job: capture true\nmatrix: {device: [gpu0]}", "takes GPU numbers"),
         ("job: capture true\nmatrix: {A: []}", "has no values"),
         ("job: capture true\nmatrix: {A: [[1]]}", "needs a plain value"),
-        ("job: capture true\nmatrix: {A: [1], A: [2]}", "not valid YAML"),
+        ("job: capture true\nmatrix: {A: [1], A: [2]}", "A is given twice"),
         ("job: capture true\nmatrix: {A: [1, 2]}\nexclude: [{A: 3}]", "the A '3' is not known"),
         ("job: capture true\nmatrix: {A: [1]}\nexclude: [{A: 1}]", "leaves no cell"),
         ("job: capture true\nmatrix: {A: [1]}\ntimeout_minutes: 1h", "must be a number"),
