@@ -64,6 +64,9 @@ def _deliver(run: Run, entry: outbox.Entry, uri: str) -> Any:
     except StoreError as error:
         say(f"{error}\nThe run is safe in {entry.folder}. Publish it later with `rocmtrack sync`.")
         return None
+    except KeyboardInterrupt:
+        say(f"The run is safe in {entry.folder}. Publish it later with `rocmtrack sync`.")
+        raise
     entry.remove()
     run.run_id, run.name, run.experiment, run.url = (
         published.run_id,

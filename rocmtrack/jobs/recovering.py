@@ -66,8 +66,9 @@ def _save(work: WorkFolder, note: dict[str, Any] | None, own: bool) -> outbox.En
     if not note or not str(note["uid"]).isalnum():
         return None
     saved = outbox.Entry(work.path.parents[1] / "outbox" / note["uid"])
-    if saved.folder.exists() and "status" in note and not _codes(saved) & {"job_killed", "job_failed"}:
-        return None  # killed just after saving
+    is_own_work = saved.folder.exists() and not _codes(saved) & {"job_killed", "job_failed"}
+    if is_own_work and ("status" in note or saved.manifest()["ended"] > note["seen"]):
+        return None  # killed just after saving, or a sweep that has been run again since
     destination = Destination(**note["destination"] | ({} if own else {"uri": None}))
     run = _read(work, note)
     if run is None and not destination.adopt and (note["kind"] in _NOTHING_TO_LOSE or "error" in note):

@@ -1,4 +1,4 @@
-"""What runs where a cell runs: `python -m rocmtrack.sweeps.cell ORDER` sets up its place and becomes its job.
+"""Setting up the place where a cell runs: its folder, container, variables, ROCm and device.
 
 Paths and the container's command are worked out here, as a node differs from the machine that submits to it.
 """
@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-import rocmtrack
-
+_PROGRAM = "rocmtrack.cli.cell"
 _GPU_DEVICES = ("/dev/kfd", "/dev/dri")
 
 
@@ -28,8 +27,8 @@ class Order:
 
 def launcher(order_file: Path) -> list[str]:
     """It finds this package even where that is not installed, as under `mlflow run`, and leaves PYTHONPATH alone."""
-    root = str(Path(rocmtrack.__file__).parents[1])
-    start = f"import sys; sys.path.insert(0, {root!r}); from rocmtrack.sweeps.cell import main; main()"
+    root = str(Path(__file__).parents[2])
+    start = f"import runpy, sys; sys.path[0] = {root!r}; runpy.run_module({_PROGRAM!r}, run_name='__main__')"
     return [sys.executable, "-c", start, str(order_file)]
 
 
@@ -57,7 +56,7 @@ def _enter_container(order: Order, order_file: str) -> NoReturn:
     for name, value in places.items():
         command = [word.replace(f"{{{name}}}", value) for word in command]
     try:
-        os.execvp(command[0], [*command, "python3", "-m", "rocmtrack.sweeps.cell", order_file, "inside"])
+        os.execvp(command[0], [*command, "python3", "-m", _PROGRAM, order_file, "inside"])
     except OSError as error:
         sys.exit(f"rocmtrack: Cannot start {command[0]}: {error.strerror}. Set `container_command` in the plan.")
 
@@ -70,22 +69,16 @@ def _use_rocm(folder: Path) -> None:
         os.environ[name] = os.pathsep.join(filter(None, [str(folder / part), os.environ.get(name)]))
 
 
-def main() -> NoReturn:
-    from rocmtrack import cli
-
-    order_file, *inside = sys.argv[1:]
-    order = Order(**json.loads(Path(order_file).read_text()))
+def enter(order_file: Path, in_container: bool) -> list[str]:
+    """Change this process as the order says, and give the job's command line."""
+    order = Order(**json.loads(order_file.read_text()))
     os.chdir(order.workdir)
-    if order.values.get("container") and not inside:
-        _enter_container(order, order_file)
+    if order.values.get("container") and not in_container:
+        _enter_container(order, str(order_file))
     for name, value in order.variables.items():
         os.environ.update({name: value}) if value else os.environ.pop(name, None)
     if device := order.values.get("device"):
         os.environ["HIP_VISIBLE_DEVICES"] = device
     if rocm := order.values.get("rocm"):
         _use_rocm(Path(rocm).expanduser().absolute())
-    cli.main(order.arguments)
-
-
-if __name__ == "__main__":
-    main()
+    return order.arguments

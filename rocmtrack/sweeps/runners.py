@@ -140,8 +140,7 @@ class Slurm:
         command = launcher(folder / ORDER)
         try:
             # Becoming the job lets it hear Slurm's SIGTERM, which submitit ignores.
-            with submitit.helpers.clean_env(), contextlib.redirect_stdout(None):
-                return str(executor.submit(os.execv, command[0], command).job_id)
+            return str(executor.submit(os.execv, command[0], command).job_id)
         except submitit.core.utils.FailedJobError as error:
             raise RocmtrackError(f"was refused by Slurm ({' '.join(str(error).split())[:300]})") from error
 

@@ -65,11 +65,11 @@ def tracking_uri() -> str:
 
 def absolute(uri: str) -> str:
     database = sqlite_file(uri)
-    return f"sqlite:///{database.absolute()}" if database else uri
+    return f"sqlite:///{database.absolute()}{''.join(uri.partition('?')[1:])}" if database else uri
 
 
 def sqlite_file(uri: str) -> Path | None:
-    return Path(uri.removeprefix("sqlite:///")) if uri.startswith("sqlite:///") else None
+    return Path(uri.removeprefix("sqlite:///").partition("?")[0]) if uri.startswith("sqlite:///") else None
 
 
 def enclosing_run() -> str | None:

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import logging
 import math
+import os
 import re
 import sqlite3
 import time
@@ -112,11 +113,16 @@ class Store:
             return MlflowClient(self.uri)
         import mlflow.store.tracking.sqlalchemy_store  # noqa: F401  (slow, so it is done outside the lock)
 
-        if not self.database.exists() or not self.database.stat().st_size:
-            _create_database(self.database)
-        with contextlib.closing(sqlite3.connect(self.database, timeout=60)) as probe:  # as for a dead database
-            probe.execute("PRAGMA schema_version")
-        return MlflowClient(self.uri)
+        self.database.parent.mkdir(parents=True, exist_ok=True)
+        # Processes that create or migrate the tables at once crash. A store that we can only read needs no lock.
+        with (
+            FileLock(f"{self.database}.lock") if os.access(self.database.parent, os.W_OK) else contextlib.nullcontext()
+        ):
+            if not self.database.exists() or not self.database.stat().st_size:
+                _create_database(self.database)
+            with contextlib.closing(sqlite3.connect(self.database, timeout=60)) as probe:  # as for a dead database
+                probe.execute("PRAGMA schema_version")
+            return MlflowClient(self.uri)
 
     def experiment(self, name: str) -> Any:
         """The experiment of that name, created if need be."""
@@ -192,18 +198,14 @@ def local_folder(artifact_uri: str) -> Path | None:
 
 
 def _create_database(database: Path) -> None:
-    """Aside, and by one process: MLflow's migrations crash when they run at once, and cannot resume after a kill."""
+    """Aside, as MLflow's migrations cannot resume after a kill."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    database.parent.mkdir(parents=True, exist_ok=True)
     draft = database.with_name(f"{database.name}.draft")
-    with FileLock(f"{database}.lock"):
-        if not database.exists() or not database.stat().st_size:
-            for leftover in (draft, Path(f"{draft}-journal")):
-                leftover.unlink(missing_ok=True)
-            store = SqlAlchemyStore(f"sqlite:///{draft}", (database.parent / "mlruns").as_uri())
-            store.engine.dispose()
-            draft.replace(database)
+    for leftover in (draft, Path(f"{draft}-journal")):
+        leftover.unlink(missing_ok=True)
+    SqlAlchemyStore(f"sqlite:///{draft}", (database.parent / "mlruns").as_uri()).engine.dispose()
+    draft.replace(database.resolve())
 
 
 @cache
