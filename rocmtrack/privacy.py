@@ -29,7 +29,7 @@ _SECRET_PATTERNS = [
 ]
 # Lower-case text that each pattern needs: a quick test spares large files the patterns.
 _HINTS = ("://", "token", "secret", "passw", "passphrase", "credential", "key", "bearer", "authorization")
-_HINTS += ("_pass=", "_pwd=", "_pat=", "_auth=")
+_HINTS_OF_NAMES = ("_pass=", "_pwd=", "_pat=", "_auth=")
 _HINTS_OF_TOKENS = ("hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-", "xox", "akia")
 _SHORTEST_LITERAL = 8  # replacing a shorter value everywhere would damage ordinary data
 
@@ -41,7 +41,7 @@ def is_secret_name(name: str) -> bool:
 def mask(text: str) -> str:
     """Hide what looks like a secret in a command, a URI or any other text."""
     lowered = text.lower()
-    if not any(hint in lowered for hint in _HINTS + _HINTS_OF_TOKENS):
+    if not any(hint in lowered for hint in _HINTS + _HINTS_OF_NAMES + _HINTS_OF_TOKENS):
         return text
     for pattern in _SECRET_PATTERNS:
         text = pattern.sub(_without_secret, text)

@@ -64,7 +64,6 @@ class Job:
             "name": name and self.secrets.mask(name),
             "started": self.started,
             "params": self.secrets.mask_values(self.settings),
-            "settings": self.secrets.mask_values(self.settings),
             "tags": self.secrets.mask_values(self._tags()),
             "children": self.options.get("children"),
             "destination": self.destination.saved(),

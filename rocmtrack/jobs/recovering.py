@@ -4,11 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from rocmtrack.errors import RocmtrackError
-from rocmtrack.inputs import text
 from rocmtrack.jobs import saving
-from rocmtrack.jobs.reading import files_in
+from rocmtrack.jobs.reading import read
 from rocmtrack.jobs.recording import complete, default_name
-from rocmtrack.kinds import kind_named
 from rocmtrack.model import Run
 from rocmtrack.privacy import Secrets
 from rocmtrack.progress import say
@@ -83,20 +81,17 @@ def _save(work: WorkFolder, note: dict[str, Any] | None, own: bool) -> outbox.En
 
 
 def _read(work: WorkFolder, note: dict[str, Any]) -> Run | None:
-    kind, written = kind_named(note["kind"]), set(work.files())
     try:
-        paths = [work.path] if kind.recognises(work.path, "") else []
-        paths = paths or [
-            file for file in files_in(work.path) if file in written and kind.recognises(file, text.head(file))
-        ]
-        return kind.read(paths, note["params"]) if paths else None
+        run = read([work.path], note["params"])
     except RocmtrackError:
         return None
+    del run.params["input.path"]  # the folder is about to go
+    return run if run.kind == note["kind"] else None
 
 
 def _describe(run: Run, note: dict[str, Any], work: WorkFolder) -> None:
     """A job that was killed while saving had noted how it ended."""
-    run.kind, run.uid, run.started = note["kind"], note["uid"], note["started"]
+    run.uid, run.started = note["uid"], note["started"]
     run.ended = max([note["seen"], *(file.stat().st_mtime for file in work.files())])
     run.log_params(note["params"])
     run.tags |= note["tags"] | {PROVISIONAL_TAG: "true"}
@@ -110,4 +105,5 @@ def _describe(run: Run, note: dict[str, Any], work: WorkFolder) -> None:
     else:
         run.status = "killed"
         run.find("job_killed", "rocmtrack was killed during the job. The run holds what was recorded until then.")
-    complete(run, note["settings"])
+    run.metrics.pop("findings/count", None)
+    complete(run, {})

@@ -34,7 +34,7 @@ class Workflow:
         """The options with which a recording function's run lands under the parent."""
         shared: Any = {name: value for name, value in self._options.items() if name != "adopt"}
         destination = self.job.destination
-        return {**shared, "name": f"{self.name}/{label}", "parent": destination.adopt or self.job.uid}  # type: ignore[typeddict-item]
+        return {**shared, "name": f"{self.name}/{label}", "parent": destination.adopt or self.job.uid}
 
     def add(self, label: str, run: Run) -> Run:
         """Note a step's run. One that did not go well fails the parent."""

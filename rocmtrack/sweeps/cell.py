@@ -38,7 +38,7 @@ def container_command(image: str, workdir: str, home: str) -> list[str]:
     if image.endswith(".sif") or "://" in image:
         return ["apptainer", "exec", "--rocm", *(f"--bind={folder}" for folder in folders), image]
     devices = [device for device in _GPU_DEVICES if os.path.exists(device)]
-    groups = sorted({os.stat(device).st_gid for device in [*devices, *Path("/dev/dri").glob("*")]})
+    groups = sorted({device.stat().st_gid for device in [*map(Path, devices), *Path("/dev/dri").glob("*")]})
     visible = [name for name in ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES") if name in os.environ]
     return [
         *("docker", "run", "--rm", "--init", "--ipc=host", "--uts=host", f"--user={os.getuid()}:{os.getgid()}"),

@@ -120,8 +120,8 @@ class Store:
         ):
             if not self.database.exists() or not self.database.stat().st_size:
                 _create_database(self.database)
-            with contextlib.closing(sqlite3.connect(self.database, timeout=60)) as probe:  # as for a dead database
-                probe.execute("PRAGMA schema_version")
+            with contextlib.closing(sqlite3.connect(self.database, timeout=60)) as opened:  # as for a dead one
+                opened.execute("PRAGMA schema_version")
             return MlflowClient(self.uri)
 
     def experiment(self, name: str) -> Any:

@@ -22,7 +22,7 @@ GEMM = (
     "compute_type: \"f32_r\", transA: 'N', transB: 'T', M: 1024, N: 1024, K: 1024, lda: 1024, ldb: 1024, ldc: 1024, "
     "ldd: 1024, call_count: 30}"
 )
-GEMM_WORKLOAD = shlex.join(["sh", "-c", 'echo "$1" >> "$ROCBLAS_LOG_PROFILE_PATH"', "sh", GEMM])
+GEMM_WORKLOAD = shlex.join(["sh", "-c", 'echo "$1" >&2', "sh", GEMM])
 
 
 @pytest.fixture(autouse=True)
