@@ -73,7 +73,8 @@ def retune(
         method = "remake" if skip_replacement_kernels else update_method
         run.log_params({**gpu, "workload.command": shlex.join(shown), "retune.method": method})
         run.log_params({"retune.sizes_from": request.calls_source})
-        run.files |= {"sizes.yaml": listing.encode()} if listing else {}
+        if listing:
+            run.files["sizes.yaml"] = listing.encode()
         _write_updated(run, folder / tree.UPDATED_LOGIC)
         return job.finish(run)
 

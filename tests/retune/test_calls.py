@@ -172,4 +172,31 @@ def test_a_users_own_logging_is_kept_and_followed(tmp_path):
 def test_damaged_text_is_read_or_refused(content, start, length, filler):
     with contextlib.suppress(RocmtrackError):
         run = loaded(content[:start] + filler + content[start + length :])
-        assert run.cases["case"].str.startswith("gemm ").all()
+        assert run.cases["case"].str.contains("gemm ").all()
+
+
+def test_rocblas_benchs_default_output_takes_its_type_from_the_command_or_a_setting():
+    rows = (
+        "transA,transB,M,N,K,alpha,lda,beta,ldb,ldc,rocblas-Gflops,us\nN,T,512,512,512,1,512,0,512,512, 26843.5, 10\n"
+    )
+
+    echoed, bare = loaded("+ rocblas-bench -f gemm_ex -r f16_r --compute_type s -m 512\n" + rows), loaded(rows)
+    stated = rocmtrack.load("input.log", params={"problem.types": "f16/f16/f32"})
+
+    assert echoed.cases["case"].tolist() == stated.cases["case"].tolist() == [case(512)]
+    assert (codes(bare), bare.cases["case"].iloc[0].startswith("unknown ")) == (["type_unstated"], True)
+
+
+def test_a_command_that_may_be_cut_is_reported():
+    whole = SAME_GEMM["rocblas command"].strip()
+
+    assert (codes(loaded(whole)), codes(loaded(whole[: whole.index("-k") + 5]))) == ([], ["cut_short"])
+
+
+def test_results_with_remarks_and_thousands_of_solutions():
+    names = [f"Cijk_Ailk_Bjlk_HHS_BH_MT32x64x16_{'SN_' * 50}WGM{number}" for number in range(3000)]
+    header = ["GFlops", "SizeI", "SizeJ", "SizeK", "SizeL", *names, "Remarks"]
+
+    run = loaded(f"{', '.join(header)}\n0, 512, 512, 1, 512, {', '.join(map(str, range(3000)))}, fine\n", "wide.csv")
+
+    assert run.cases[["case", "gflops"]].to_numpy().tolist() == [[case(512), 2999]]

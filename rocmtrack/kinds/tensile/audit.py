@@ -21,13 +21,14 @@ def audit(run: Run, tree: Tree, baseline: Logic | None) -> None:
     outputs = {}
     for word in (word for word, name in _OUTPUTS.items() if name in tree.files):
         try:
-            outputs[word] = read_logic(tree.files[_OUTPUTS[word]])
+            output = read_logic(tree.files[_OUTPUTS[word]])
+            if word == "updated" and tree.benchmarked and tree.results:
+                _find_shifted(run, output, tree.benchmarked, baseline)
+            outputs[word] = output
         except RocmtrackError as error:
             run.find("output_unreadable", f"{_whose([word])} is not fit to ship. {error}")
     if tree.benchmarked:
         _find_invalid(run, tree.benchmarked)
-        if "updated" in outputs and tree.results:
-            _find_shifted(run, outputs["updated"], tree.benchmarked, baseline)
     if baseline and outputs:
         _find_lost(run, baseline, outputs)
         _find_dropped_markers(run, baseline, outputs)

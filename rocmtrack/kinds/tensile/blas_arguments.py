@@ -7,6 +7,7 @@ from rocmtrack.kinds.tensile.gemm import GemmType, Size, blas_type
 from rocmtrack.kinds.tensile.logic import is_size
 
 _GEMM_FUNCTION = re.compile(r"(?:rocblas_([sdczh])?)?gemm(?:_strided)?(?:_batched)?(_ex3?)?(?:_64)?|matmul")
+_OPTION = re.compile(r"""\s--?([A-Za-z]\w*)(?:=|[ \t]+(?!-))["']?([^\s"';]+)""")
 _SYNONYMS = {
     "f": "function",
     "rocblas_function": "function",
@@ -20,9 +21,14 @@ _SYNONYMS = {
 }
 
 
+def options_of(command: str) -> dict[str, str]:
+    return dict(_OPTION.findall(command))
+
+
 def gemm_of(arguments: Mapping[str, str], is_rocblas: bool) -> tuple[GemmType, Size] | None:
     """None for another function. Arguments that are missing or damaged raise ValueError."""
     given = {_SYNONYMS.get(name.lower(), name.lower()): value for name, value in arguments.items()}
+    given = {name: value.removesuffix(".0") for name, value in given.items()}  # as pandas saves whole numbers
     if not (function := _GEMM_FUNCTION.fullmatch(given.get("function", "gemm").lower())):
         return None
     precision = function[1] or given.get("precision") or ("f32" if is_rocblas else "f16")

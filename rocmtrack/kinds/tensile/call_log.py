@@ -10,7 +10,7 @@ import pandas as pd
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs.text import text_blocks
-from rocmtrack.kinds.tensile.blas_arguments import gemm_of
+from rocmtrack.kinds.tensile.blas_arguments import gemm_of, options_of
 from rocmtrack.kinds.tensile.gemm import GemmType, Size, parse_case
 from rocmtrack.kinds.tensile.sizes import size_file
 from rocmtrack.model import Excerpt, Run, case_table, counted
@@ -25,9 +25,11 @@ _RECORDS = {
     "{": re.compile(r"- \{ ?\w*function:.*"),
 }
 _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
-_OPTION = re.compile(r"""\s--?([A-Za-z]\w*)(?:=|[ \t]+(?!-))["']?([^\s"';]+)""")
 _FIELD = re.compile(r"""(\w+): *["']?([^,}"'\s]+)""")
-_ENDS_IN_A_SIZE = re.compile(r"-(?:[mnk]|batch\w*|ld\w)\s*\d*$")
+# A command that ends in a size, or lacks an option that the libraries print after the sizes.
+_MAY_BE_CUT = re.compile(
+    r"-(?:[mnk]|batch\w*)\s*\d*$|-bench(?!.*--ldc)|_batched(?!.*--batch)|(?:lt-bench|_ex )(?!.*--compute_type)"
+)
 
 
 class Call(NamedTuple):
@@ -40,7 +42,7 @@ class Call(NamedTuple):
 def _parse(record: str) -> tuple[Call | None, int]:
     """The call, unless it is of another function, and how often it was made."""
     is_profile, is_rocblas = record.startswith("- {"), "rocblas" in record[:12]
-    arguments = dict((_FIELD if is_profile else _OPTION).findall(record))
+    arguments = dict(_FIELD.findall(record)) if is_profile else options_of(record)
     if is_profile and "}" not in record:
         raise ValueError("cut short")
     found = gemm_of(arguments, is_rocblas)
@@ -71,7 +73,7 @@ def _counted_records(run: Run, log: Path) -> Iterator[tuple[str, int]]:
             records.clear()
     yield from records.items()
     last_line = block.rpartition("\n")[2]
-    if "-bench" in last_line and (_ENDS_IN_A_SIZE.search(last_line) or "--ldc" not in last_line):
+    if "-bench" in last_line and _MAY_BE_CUT.search(last_line[-4000:]):
         run.find("cut_short", f"{log.name} ends in a command without a line end. If it was cut, its size may be wrong.")
 
 

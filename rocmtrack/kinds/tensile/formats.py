@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
-from rocmtrack.inputs import text
+from rocmtrack.inputs import tables, text
+
+SIZE_COLUMNS = ("SizeI", "SizeJ", "SizeK")
 
 _YAML_START = r"\A(?:[ \t]*(?:#.*|---|%.*)?\n){0,200}"
 _VERSION = r"- \{?\s*MinimumRequiredVersion"
@@ -13,7 +15,6 @@ _HEADS = {
     "logic": rf"""{_YAML_START}(?:{_VERSION}|\[\s*\{{\s*"MinimumRequiredVersion"|(?:\{{\s*)?"?"""
     r"(?:MinimumRequiredVersion\W.*\s+\"?ScheduleName|ArchitectureName\W))",
     "sizes": rf"{_YAML_START}(?:ProblemSizes:\s+)?[ \t]*- +\{{?(?i:Exact|Range|MinStride) ?:",
-    "results": rf"(?i)\A(?:.*\n){{0,20}}[ \"]*GFlops(?:PerCU)?{_CELL_END}SizeI",
 }
 # These may follow any amount of other output. Each has a piece of plain text, to look for first.
 _LINES = {
@@ -27,11 +28,13 @@ _MIOPEN_LINE = re.compile(r"MIOpen(?:\(\w+\))?: |MIOpenDriver \w|MIOpen Error")
 
 
 def format_of(path: Path, head: str) -> str | None:
-    """A key of `_HEADS` or `_LINES`. A log with MIOpen's lines is a capture, whatever else it holds."""
+    """`results`, or a key of `_HEADS` or `_LINES`. A log with MIOpen's lines is a capture, whatever else it holds."""
     if not head or "\0" in head[:100]:
         return None
     if name := next((name for name, pattern in _HEADS.items() if re.match(pattern, head)), None):
         return name
+    if tables.find_header(head, SIZE_COLUMNS):
+        return "results"
     found: set[str] = set()
     for block in text.text_blocks(path):
         if "MIOpen" in block and _MIOPEN_LINE.search(block):

@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from rocmtrack.machine.peaks import peak_gflops
+from rocmtrack.model import UNKNOWN
+
+UNSTATED = "unstated"  # in place of a data type
 
 Size = tuple[int, ...]  # M, N, batch and K, in Tensile's order; then LDD, LDC, LDA and LDB where they are known
 
@@ -57,7 +60,7 @@ class GemmType(NamedTuple):
 
     def case(self, size: Size) -> str:
         """Leading dimensions are no part of a case, as the libraries choose a kernel without them."""
-        return f"gemm {self} {size_name(size)}"
+        return f"{UNKNOWN * (self.input == UNSTATED)}gemm {self} {size_name(size)}"
 
     def flop(self, size: Size) -> int:
         m, n, batch, k = size[:4]
@@ -108,7 +111,9 @@ def problem_type(problem: Mapping[str, Any]) -> GemmType:
 
     def named(key: str) -> str:
         value = problem.get(key)
-        return "" if value is None else names.get(value) or blas_type(str(value))
+        return (
+            "" if value is None else names.get(int(value), f"type{value}") if str(value).isdigit() else blas_type(value)
+        )
 
     data = named("DataType")
     a, b = named("DataTypeA") or data, named("DataTypeB")
@@ -137,6 +142,6 @@ def kernel_type(name: str) -> GemmType | None:
         return GemmType.of(transposes, first[0], first[-3], *first[-2:])
     if not first:
         return None
-    accumulates = len(first) > 1 and words[0].endswith("H")
+    accumulates = "f16" in first[1:]
     compute = "xf32" if "MX" in words else "" if accumulates else first[0]
     return GemmType.of(transposes, first[0], output="i32" if first[0] == "4xi8" else "", compute=compute)

@@ -1,5 +1,6 @@
 """A library logic file, in any of the forms that Tensile and TensileLite write."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -160,5 +161,6 @@ def _entry(row: Any, solutions: int) -> Entry:
         case [size, [int(position), value]] if is_size(size):
             if not 0 <= position < solutions:
                 raise ValueError(f"the row of size {size} points at solution {position}, and there are {solutions}")
-            return Entry(batched(size), position, float(value))  # YAML reads 1e+06 as text
+            number = float(value)  # YAML reads 1e+06 as text
+            return Entry(batched(size), position, number if math.isfinite(number) else 0.0)
     raise ValueError(f"the row {str(row)[:80]} is not [[M, N, batch, K], [solution, value]]")

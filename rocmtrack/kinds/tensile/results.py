@@ -11,11 +11,11 @@ from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import tables, text
 from rocmtrack.inputs.documents import read_yaml
 from rocmtrack.kinds.tensile import units
+from rocmtrack.kinds.tensile.formats import SIZE_COLUMNS
 from rocmtrack.kinds.tensile.gemm import GemmType, Size, batched, problem_type
 from rocmtrack.kinds.tensile.kernels import tile_in_name, tile_of
 from rocmtrack.kinds.tensile.sizes import expand
 
-_SIZES = ("SizeI", "SizeJ", "SizeK")
 _FURTHER_SIZES = ("SizeL", "LDD", "LDC", "LDA", "LDB")
 _NOT_A_SOLUTION = re.compile(r"(?i)GFlops(PerCU)?|Size[A-Z]|LD[A-D]|Total.*|Winner.*|TilesPerCu")
 
@@ -58,9 +58,11 @@ class Benchmarked:
 
 def read_results(path: Path) -> Results:
     cut: list[str] = []
-    table = tables.read_csv(path, _SIZES, _FURTHER_SIZES, on_cut=cut.append)
-    names = [name for name in table.column_names if not _NOT_A_SOLUTION.fullmatch(name)]
-    size_names = [name for name in (*_SIZES, *_FURTHER_SIZES) if name in table.column_names]
+    table = tables.read_csv(path, SIZE_COLUMNS, _FURTHER_SIZES, on_cut=cut.append)
+    # A column of remarks is no solution's, but a custom kernel's name is free text too.
+    worded = {field.name for field in table.schema if field.type in ("string", "null") and "_" not in field.name}
+    names = [name for name in table.column_names if not (_NOT_A_SOLUTION.fullmatch(name) or name in worded)]
+    size_names = [name for name in (*SIZE_COLUMNS, *_FURTHER_SIZES) if name in table.column_names]
     if not names or len(size_names) not in (3, 4, 7, 8):
         raise RocmtrackError(f"{path}: lacks columns of sizes or of solutions. Use the file that Tensile wrote.")
     sizes = np.column_stack([tables.numbers(table, name, path) for name in size_names])

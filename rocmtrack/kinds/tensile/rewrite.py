@@ -11,7 +11,9 @@ from rocmtrack.kinds.tensile.gemm import Size, batched
 from rocmtrack.kinds.tensile.logic import LIST_ELEMENTS, Entry, Logic
 from rocmtrack.kinds.tensile.winners import Decision
 
-_ROW = re.compile(r"- \[(?P<size>[-\d,\s]+)\](?P<gap>[ \t]*(?:#.*)?\n\s*- )\[(?P<winner>\s*\d+\s*,[^],\n]+)\]")
+_ROW = re.compile(
+    r"- \[(?P<size>(?:[-\d\s]+,){2,}[-\d\s]+)\](?P<gap>[ \t]*(?:#.*)?\n\s*- )\[(?P<winner>\s*\d+\s*,[^],\n]+)\]"
+)
 _DECIMALS = {units.PERCENT: 3, units.GFLOPS_PER_MHZ: 2}
 
 

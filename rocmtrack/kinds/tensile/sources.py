@@ -39,10 +39,7 @@ def read(paths: Sequence[Path], settings: Mapping[str, str], baseline: Path | No
     if group == "calls":
         return _calls(files)
     if group == "timings":
-        from rocmtrack.kinds.tensile.timings import READERS
-        from rocmtrack.kinds.tensile.timings_run import timings_run
-
-        return timings_run([READERS[formats[path]](path) for path in files], settings)
+        return _timings({path: formats[path] for path in files}, settings)
     from rocmtrack.kinds.tensile.logic_run import logic_run, sizes_run
 
     return logic_run(files) if group == "logic" else sizes_run(files)
@@ -65,12 +62,21 @@ def _retune(paths: Sequence[Path], settings: Mapping[str, str], baseline: Path |
     if others:
         raise RocmtrackError(f"{path} and {others[0]} are two retunes. Import them one by one.")
     logic = read_logic(Path(baseline)) if baseline else None
-    tree = read_tree(path, logic and logic.path) if path.is_dir() else read_lone_results(path)
+    tree = read_tree(path, logic.path if logic else None) if path.is_dir() else read_lone_results(path)
     if not logic:
         return run_without_baseline(tree, settings)
     run = retune_run(tree, Request(logic, checked_margin(margin)), settings)
     run.name = logic.path.stem
     return run
+
+
+def _timings(formats: Mapping[Path, str], settings: Mapping[str, str]) -> Run:
+    from rocmtrack.kinds.tensile.bench_output import read_bench, read_client_log, read_tunable
+    from rocmtrack.kinds.tensile.timings import read_results_csv
+    from rocmtrack.kinds.tensile.timings_run import timings_run
+
+    readers = {"results": read_results_csv, "client": read_client_log, "bench": read_bench, "tunable": read_tunable}
+    return timings_run([readers[name](path) for path, name in formats.items()], settings)
 
 
 def _calls(logs: Sequence[Path]) -> Run:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.tensile.cases import gemm_columns, gemm_run, measured_columns
+from rocmtrack.kinds.tensile.gemm import UNSTATED, GemmType, blas_type
 from rocmtrack.kinds.tensile.timings import Timing, Timings
 from rocmtrack.model import Run, counted
 
@@ -23,7 +24,7 @@ def timings_run(files: Sequence[Timings], settings: Mapping[str, str]) -> Run:
     launches: defaultdict[str, dict[str, Timing]] = defaultdict(dict)
     every = []
     for number, file in enumerate(files):
-        for timing in file.rows:
+        for timing in (_with_stated_type(timing, settings) for timing in file.rows):
             case = timing.gemm.case(timing.size)
             launch = "0" if file.tool == "Tensile" else f"{number}.{timing.launch}"
             if (timing.rate or 0) > (launches[case].setdefault(launch, timing).rate or 0):
@@ -53,6 +54,13 @@ def timings_run(files: Sequence[Timings], settings: Mapping[str, str]) -> Run:
     return run
 
 
+def _with_stated_type(timing: Timing, settings: Mapping[str, str]) -> Timing:
+    if timing.gemm.input != UNSTATED or "problem.types" not in settings:
+        return timing
+    types = [blas_type(name) for name in settings["problem.types"].split("/")] * 3
+    return timing._replace(gemm=GemmType(timing.gemm.transposes, *types[:3]))
+
+
 def _median(timings: list[Timing]) -> Timing:
     passed = sorted((timing for timing in timings if timing.rate), key=lambda timing: timing.rate or 0)
     return passed[(len(passed) - 1) // 2] if passed else timings[0]
@@ -67,6 +75,13 @@ def _row(timing: Timing, machine: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _add_findings(run: Run, files: Sequence[Timings]) -> None:
+    run.findings += [finding for file in files for finding in file.findings]
+    if unstated := (run.cases["dtype"] == UNSTATED).sum():
+        run.find(
+            "type_unstated",
+            f"No data type is given for {counted(unstated, 'size')}, so they match no other run's. Add --set "
+            "problem.types=f32 (or f16/f16/f32), or run rocblas-bench with --log_function_name --log_datatype.",
+        )
     if damaged := [f"{file.path.name}: {line.strip()[:120]}" for file in files for line in file.damaged]:
         run.find(
             "skipped_gemm_lines", f"Skipped {counted(len(damaged), 'damaged or cut row')}. The first, in {damaged[0]}"

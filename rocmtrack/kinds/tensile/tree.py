@@ -96,7 +96,7 @@ def _read_files(files: dict[str, Path]) -> Tree:
     if path := files.get("tensile/benchmark.yaml"):
         tree.benchmarked = read_benchmarked(path)
         tree.params["tensile.version"] = tree.benchmarked.version
-    if (path := files.get("benchmark.csv")) and "\n" in text.head(path):  # the header comes with the first row
+    if (path := files.get("benchmark.csv")) and path.stat().st_size:  # the header comes with the first row
         tree.results = read_results(path)
     if path := files.get("tensile/ClientParameters.ini"):
         settings = dict(line.split("=", 1) for line in text.lines(path) if "=" in line)

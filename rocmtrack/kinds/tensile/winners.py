@@ -49,8 +49,8 @@ def decide(logic: Logic, columns: Columns, rates: dict[Size, Any], margin: float
             decisions.append(_judge(Decision(size, row, entry.solution, None), rates[size], logic, columns, margin))
     if added := [sizes[0] for shape, sizes in by_shape.items() if shape not in logic.leading_rows]:
         serving = _serving(logic, columns, added, rates)
-        for size, entry in zip(added, serving, strict=True):
-            decision = Decision(size, None, entry and entry.solution, None)
+        for size, nearest in zip(added, serving, strict=True):
+            decision = Decision(size, None, nearest.solution if nearest else None, None)
             decisions.append(_judge(decision, rates[size], logic, columns, margin))
     return decisions
 
