@@ -1,6 +1,5 @@
 """Retuning a logic file with the user's TensileRetuneLibrary."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
@@ -47,34 +46,23 @@ def retune(
     executable = program.find_program(tensile, env)
     folder.mkdir(parents=True, exist_ok=True)
     with Job("retune", request.logic.path.stem, **options) as job:
-        inputs = [_as_plain_file(request.logic.path, request.logic.text, job.folder)]
-        if listing:
-            given = Path(sizes) if isinstance(sizes, str | Path) and not request.calls_source else None
-            inputs.append(_as_plain_file(given, listing, job.folder / "sizes"))
-        command = [executable, inputs[0], str(folder), *inputs[1:], *flags]
+        size_files = [_as_plain_file(*listing, job.folder / "sizes")] if listing else []
+        logic_file = _as_plain_file(request.logic.path, request.logic.text, job.folder)
+        command = [executable, logic_file, str(folder), *size_files, *flags]
         earlier, log = tree.stamps(folder), folder / "retune.log"
         log.write_bytes(b"")
         with Watch(job, command, env) as watch:
             job.warm_up()
             outcome = process.run_workload(command, env | {"PYTHONUNBUFFERED": "1"}, transcript=log)
-        gpus = watch.machine.gpus[program.device_in(flags) :]
-        gpu = {name: str(value) for name, value in (gpus[0].params() if gpus else {}).items() if value is not None}
+        gpu = _gpu_params(watch, program.device_in(flags))
         run = _read(folder, request, earlier, gpu | job.settings)
         program.add_log(run, log, outcome)
         watch.describe(run)
         _check_gpu(run, request.logic, gpu)
-        shown = [
-            program.PROGRAM,
-            str(logic),
-            str(output),
-            *[request.calls_source or str(sizes)] * bool(listing),
-            *flags,
-        ]
         method = "remake" if skip_replacement_kernels else update_method
-        run.log_params({**gpu, "workload.command": shlex.join(shown), "retune.method": method})
-        run.log_params({"retune.sizes_from": request.calls_source})
+        run.log_params({**gpu, "retune.method": method, "retune.sizes_from": request.calls_source})
         if listing:
-            run.files["sizes.yaml"] = listing.encode()
+            run.files["sizes.yaml"] = listing[1].encode()
         _write_updated(run, folder / tree.UPDATED_LOGIC)
         return job.finish(run)
 
@@ -91,8 +79,10 @@ def _retunable(path: Path, folder: Path) -> Logic:
     return logic
 
 
-def _ask_for_sizes(request: Request, source: str | Path | Run | None, skips_some: bool) -> str | None:
-    """Fill in the request's sizes, and give the text of the SizeFile if there is to be one."""
+def _ask_for_sizes(
+    request: Request, source: str | Path | Run | None, skips_some: bool
+) -> tuple[Path | None, str] | None:
+    """Fill in the request's sizes. If there is to be a SizeFile, give the user's path of it, and its text."""
     logic = request.logic
     if source is None or source == "":
         if not logic.entries:
@@ -101,14 +91,14 @@ def _ask_for_sizes(request: Request, source: str | Path | Run | None, skips_some
         return None
     if isinstance(source, str | Path) and (path := Path(source)).is_file() and _is_size_file(path):
         request.sizes = read_sizes(path, logic.is_batched)
-        return text.read_text(path)
+        return path, text.read_text(path)
     if isinstance(source, str) and source.endswith((".yaml", ".yml")):
         source = Path(source)  # a missing file is no run's name
     run = browsing.load(source)
     calls = called_sizes(run, logic.type, logic.is_batched)
     request.sizes, request.calls = list(calls), {size[:4]: count for size, count in calls.items() if count}
     request.calls_source = run.run_id or run.name or "a run"
-    return size_file(logic.type, calls, logic.is_batched)
+    return None, size_file(logic.type, calls, logic.is_batched)
 
 
 def _is_size_file(path: Path) -> bool:
@@ -132,6 +122,11 @@ def _read(folder: Path, request: Request, earlier: tree.Stamps, settings: dict[s
         return retune_run(tree.read_tree(folder, request.logic.path, earlier), request, settings)
     except RocmtrackError as error:
         return retune_run(tree.Tree({}, faults=[Finding("results_unreadable", str(error))]), request, settings)
+
+
+def _gpu_params(watch: Watch, device: int) -> dict[str, str]:
+    params = next((gpu.params() for gpu in watch.machine.gpus[device:]), {})
+    return {name: str(value) for name, value in params.items() if value is not None}
 
 
 def _check_gpu(run: Run, logic: Logic, gpu: dict[str, str]) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs.documents import MAX_CHARACTERS, parse_yaml
-from rocmtrack.inputs.text import read_text
+from rocmtrack.inputs.text import byte_blocks, read_text
 from rocmtrack.kinds.tensile import units
 from rocmtrack.kinds.tensile.gemm import GemmType, Size, batched, problem_type
 from rocmtrack.kinds.tensile.kernels import Kernel, kernel_of
@@ -34,6 +34,7 @@ class Entry(NamedTuple):
 class Logic:
     path: Path
     text: str
+    line_end: str
     is_list: bool
     version: str
     schedule: str
@@ -132,7 +133,8 @@ def _logic(path: Path, text: str, document: Any) -> Logic:
     return Logic(
         path,
         text,
-        isinstance(document, list),
+        line_end="\r\n" if b"\r\n" in next(byte_blocks(path)) else "\n",
+        is_list=isinstance(document, list),
         version=str(parts["MinimumRequiredVersion"]),
         schedule=str(parts["ScheduleName"]),
         arch=str(parts["ArchitectureName"]),

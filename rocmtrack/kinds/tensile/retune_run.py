@@ -64,13 +64,11 @@ def retune_run(tree: Tree, request: Request, settings: Mapping[str, str]) -> Run
     asked = list(dict.fromkeys(size[:4] for size in [*tree.asked, *request.sizes]))
     shown = _one_for_each_size(logic, decisions, asked)
     rows = [_row(decision, request, unit, machine) for decision in shown]
-    kernels = map(
-        logic.kernel, sorted({s for decision in shown for s in (decision.old, decision.new) if s is not None})
-    )
-    run = gemm_run(rows, kernels, **_COLUMN_TYPES)
+    used = {position for decision in shown for position in (decision.old, decision.new) if position is not None}
+    run = gemm_run(rows, map(logic.kernel, sorted(used)), **_COLUMN_TYPES)
     run.cases = run.cases.sort_values(["total_us", "speedup"], ascending=False, kind="stable", ignore_index=True)
     run.log_params({**logic.params(), "logic.name": logic.path.name, "retune.margin_pct": f"{request.margin:g}"})
-    run.files["input_logic.yaml"] = logic.path
+    run.files["input_logic.yaml"] = rewritten(logic, logic.entries)  # as it was read, which may be hours ago
     if decisions:
         run.files[UPDATED_LOGIC] = rewritten(logic, entries)
     _add_tree(run, tree, asked, logic)
@@ -83,9 +81,10 @@ def retune_run(tree: Tree, request: Request, settings: Mapping[str, str]) -> Run
 
 def run_without_baseline(tree: Tree, settings: Mapping[str, str]) -> Run:
     """The winners and what can be audited, as the tree holds no copy of the input."""
-    has_rows = tree.results and tree.results.sizes
-    run = timings_run([results_timings(tree.results, tree.benchmarked)], settings) if has_rows else gemm_run([], [])  # type: ignore[arg-type]
-    run.files.clear()
+    run = gemm_run([], [])
+    if tree.results and tree.results.sizes:
+        run = timings_run([results_timings(tree.results, tree.benchmarked)], settings)
+        run.files.clear()  # the tree names them
     _add_tree(run, tree, list(dict.fromkeys(size[:4] for size in tree.asked)), None)
     run.find(
         "no_baseline",

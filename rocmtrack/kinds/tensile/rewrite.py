@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 
 from rocmtrack.inputs.documents import parse_yaml
-from rocmtrack.inputs.text import byte_blocks
 from rocmtrack.kinds.tensile import units
 from rocmtrack.kinds.tensile.gemm import Size, batched
 from rocmtrack.kinds.tensile.logic import LIST_ELEMENTS, Entry, Logic
@@ -20,10 +19,8 @@ _DECIMALS = {units.PERCENT: 3, units.GFLOPS_PER_MHZ: 2}
 def updated_entries(logic: Logic, decisions: Sequence[Decision], measured_unit: str, peak: float | None) -> list[Entry]:
     """The input's rows in their order, then the new sizes. A row keeps its value as long as it keeps its kernel."""
     unit = logic.unit or measured_unit
-    in_unit = [d for d in decisions if d.row is not None and logic.units[d.row] == unit and d.old_rate]
     scales = [100 / peak] if peak and (unit, measured_unit) == (units.PERCENT, units.GFLOPS) else []
-    if in_unit:
-        scales.insert(0, median(logic.entries[d.row].value / d.old_rate for d in in_unit))  # type: ignore[index,operator]
+    scales += _own_scale(logic, decisions)
 
     def value(decision: Decision) -> float:
         """In the file's unit. Its scale is not stated, so the old value times the speed-up is the surest way there."""
@@ -48,10 +45,19 @@ def updated_entries(logic: Logic, decisions: Sequence[Decision], measured_unit: 
     return entries
 
 
+def _own_scale(logic: Logic, decisions: Sequence[Decision]) -> list[float]:
+    """Stored over measured values, in the faster half of the rows: a small size's time is mostly the launch's."""
+    pairs = sorted(
+        (logic.entries[decision.row].value, decision.old_rate)
+        for decision in decisions
+        if decision.row is not None and decision.old_rate and logic.unit and logic.units[decision.row] == logic.unit
+    )
+    return [median(stored / measured for stored, measured in pairs[len(pairs) // 2 :])] if pairs else []
+
+
 def rewritten(logic: Logic, entries: Sequence[Entry]) -> bytes:
     content = _patched(logic, entries) or _dumped(logic, entries)
-    is_windows = b"\r\n" in next(byte_blocks(logic.path), b"")
-    return (content.replace("\n", "\r\n") if is_windows else content).encode()
+    return content.replace("\n", logic.line_end).encode()
 
 
 def _patched(logic: Logic, entries: Sequence[Entry]) -> str | None:

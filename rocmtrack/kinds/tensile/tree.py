@@ -53,7 +53,7 @@ def stamps(folder: Path) -> Stamps:
 def read_tree(folder: Path, baseline: Path | None, earlier: Stamps | None = None) -> Tree:
     """`earlier` is what `stamps` gave before the retune; those files are another retune's."""
     fresh = [path for path, stamp in sorted(stamps(folder).items()) if (earlier or {}).get(path) != stamp]
-    fresh = [path for path in fresh if not (baseline and path.samefile(baseline))]
+    fresh = [path for path in fresh if not (baseline and path.resolve() == baseline.resolve())]
     logic_name = baseline and baseline.name
 
     def first(*names: str) -> Path | None:
