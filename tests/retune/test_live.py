@@ -180,3 +180,14 @@ def test_tensile_takes_our_arguments_agrees_on_winners_and_reads_our_file(tensil
     again = subprocess.run([program, "out/updated_logic.yaml", "again"], capture_output=True, text=True)
     assert again.returncode == 0, again.stderr
     assert len(table_of(next(Path("again/3_LibraryLogic").iterdir()))) == comparison.matched
+
+
+def test_the_gpu_gives_the_peak_and_is_checked_against_the_file(corpus, double, logic):
+    rocminfo = double.with_name("rocminfo")
+    rocminfo.write_text(f"#!/bin/sh\ncat {corpus}/machine/rocminfo/mi300x_x4.txt\n")
+    rocminfo.chmod(0o755)
+
+    run = rocmtrack.retune(logic, "out", tensile_args="-d 3", offline=True)
+
+    assert (run.params["gpu.arch"], run.params["gpu.cus"], "other_gpu" in codes(run)) == ("gfx942", "304", True)
+    assert run.cases["peak_pct"].tolist() == pytest.approx((run.cases["gflops"] / 13_074).tolist(), rel=1e-3)
