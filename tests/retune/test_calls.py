@@ -200,3 +200,9 @@ def test_results_with_remarks_and_thousands_of_solutions():
     run = loaded(f"{', '.join(header)}\n0, 512, 512, 1, 512, {', '.join(map(str, range(3000)))}, fine\n", "wide.csv")
 
     assert run.cases[["case", "gflops"]].to_numpy().tolist() == [[case(512), 2999]]
+
+
+@pytest.mark.parametrize("side", ["1.5", "9" * 25])
+def test_a_size_in_results_that_is_no_whole_number_is_refused(side):
+    with pytest.raises(RocmtrackError, match="not whole numbers"):
+        loaded(f"GFlops, SizeI, SizeJ, SizeK, SizeL, Cijk_Ailk_Bjlk_SB_MT8x8x8\n0, {side}, 8, 1, 8, 100\n", "a.csv")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import rocmtrack
@@ -225,6 +225,7 @@ keys = st.sampled_from(["Exact", "Range", "sizes", "Architecture", "CUCount", "D
 values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=4) | st.dictionaries(keys, inner), max_leaves=8)
 
 
+@example([2, 1], {"CUCount": 1})
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=4), values)
 def test_a_damaged_logic_file_is_read_or_refused(route, value):
     document = holder = yaml.safe_load((EXAMPLES / "retune/base.yaml").read_text())

@@ -138,7 +138,7 @@ def _logic(path: Path, text: str, document: Any) -> Logic:
         version=str(parts["MinimumRequiredVersion"]),
         schedule=str(parts["ScheduleName"]),
         arch=str(parts["ArchitectureName"]),
-        cus=parts.get("CUCount"),
+        cus=int(cus) if (cus := str(parts.get("CUCount"))).isdecimal() and len(cus) < 9 else None,
         type=problem_type(problem),
         is_batched=bool(problem.get("Batched", True)),
         is_lite="Activation" in problem,

@@ -14,6 +14,7 @@ from rocmtrack.kinds.tensile import units
 from rocmtrack.kinds.tensile.formats import SIZE_COLUMNS
 from rocmtrack.kinds.tensile.gemm import GemmType, Size, batched, problem_type
 from rocmtrack.kinds.tensile.kernels import tile_in_name, tile_of
+from rocmtrack.kinds.tensile.logic import is_size
 from rocmtrack.kinds.tensile.sizes import expand
 
 _FURTHER_SIZES = ("SizeL", "LDD", "LDC", "LDA", "LDB")
@@ -75,16 +76,22 @@ def read_results(path: Path) -> Results:
         finished &= table[names[-1]].is_valid().to_numpy()
     if len(table) and not cut and _ends_inside_a_number(path, rates):
         finished[-1] = False
+    if not all(map(is_size, listed := [[*map(_whole, size)] for size in sizes[finished].tolist()])):
+        raise RocmtrackError(f"{path}: holds a size that is not whole numbers. Use the file that Tensile wrote.")
     rates[~(np.isfinite(rates) & (rates > 0))] = -1
     per_cu = any(name.lower() == "gflopspercu" for name in table.column_names)
     return Results(
         path,
         units.GFLOPS_PER_CU if per_cu else units.GFLOPS,
         names,
-        [batched(size) for size in sizes[finished].astype(int).tolist()],
+        list(map(batched, listed)),
         rates[finished],
         len(cut) + int((~finished).sum()),
     )
+
+
+def _whole(number: float) -> Any:
+    return int(number) if float(number).is_integer() else None
 
 
 def _ends_inside_a_number(path: Path, rates: np.ndarray) -> bool:
