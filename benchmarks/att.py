@@ -146,5 +146,8 @@ def _decoding(bench: Bench) -> Iterator[Row]:
         inputs = replay(folder, bench.folder / f"raw{waves}", repeats=waves)[0].parent, folder / "code.json", library
         events = f"{waves * (28 * 803 + 5) / 1e6:.3g} million events"
         ours = _after_imports(bench, _DECODE_IMPORTS, _DECODE, *inputs)
-        peer = bench.time(python(_OBJECTS, *inputs), repeats=1)
-        yield Row(f"att: decoding to CSV, {events}", ours, "a Python object for each event", peer, 10)
+        if waves == 56:  # at ten times the size the objects take 3 GB
+            peer = bench.time(python(_OBJECTS, *inputs))
+            yield Row(f"att: decoding to CSV, {events}", ours, "a Python object for each event", peer, 10)
+        else:
+            yield Row(f"att: decoding to CSV, {events}", ours)

@@ -147,3 +147,16 @@ def test_the_mlproject_takes_a_command(store):
     assert result.status == 0, result.err
     (run_id,) = rocmtrack.runs()["run_id"]
     assert rocmtrack.load(run_id).cases["case"].tolist() == ["fill_kernel"]
+
+
+def test_sync_recovers_the_trace_of_a_job_that_died(store, cli, monkeypatch):
+    def die(*_arguments):
+        raise MemoryError
+
+    with monkeypatch.context() as patched, pytest.raises(MemoryError):
+        patched.setattr("rocmtrack.jobs.tracing._traced_run", die)
+        rocmtrack.att(command="true", kernel="fill", name="died")
+
+    assert cli("sync").status == 0
+    run = rocmtrack.load("died")
+    assert (run.kind, run.status, run.cases["case"].tolist()) == ("att", "killed", ["fill_kernel"])

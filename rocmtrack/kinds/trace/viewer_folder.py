@@ -93,7 +93,8 @@ def _counted_states(folder: Path) -> dict[int, int]:
         with opened(folder / f"wstates{state}.json") as steps:
             if not steps:
                 return {}
-            cycles[state] = int(np.array(steps["state"][:-1], np.int64) @ np.diff(np.array(steps["time"], np.int64)))
+            waves, times = np.array([steps["state"], steps["time"]], np.int64)
+            cycles[state] = int(waves[:-1] @ (times[1:] - times[:-1]))
     return cycles
 
 
