@@ -159,4 +159,4 @@ def test_sync_recovers_the_trace_of_a_job_that_died(store, cli, monkeypatch):
 
     assert cli("sync").status == 0
     run = rocmtrack.load("died")
-    assert (run.kind, run.status, run.cases["case"].tolist()) == ("att", "killed", ["fill_kernel"])
+    assert (run.kind, run.status, run.cases["case"].tolist()) == ("att", "failed", ["fill_kernel"])
