@@ -70,7 +70,7 @@ def _with_files_named(runs: Sequence[Run]) -> list[Run]:
 
 
 def explain(base: Run, new: Run, pairs: pd.DataFrame) -> Explanation:
-    explanation = Explanation(sections=[section for section in [_changed_values(pairs)] if len(section.table)])
+    explanation = Explanation()
     changed = pairs[pairs["choice_changed"]]
     old_parameters, new_parameters = (_parameters(run) if len(changed) else {} for run in (base, new))
     describe = cache(lambda a, b: describe_differences(old_parameters.get(a, {}), new_parameters.get(b, {})))
@@ -88,11 +88,3 @@ def explain(base: Run, new: Run, pairs: pd.DataFrame) -> Explanation:
     stored = stored[stored["case"].map(parse_case).notna() & (stored["base_cost_unit"] == stored["new_cost_unit"])]
     explanation.verdicts = dict.fromkeys(stored["case"][stored["base_cost"] == stored["new_cost"]], "same")
     return explanation
-
-
-def _changed_values(pairs: pd.DataFrame) -> Section:
-    """In the files' own terms, where higher is better."""
-    table = pairs.reindex(columns=["case", "base_value", "new_value", "new_unit", "choice_changed"])
-    table = table[pairs["ratio"].notna() & table["new_value"].notna() & (table["base_value"] != table["new_value"])]
-    table = table.rename(columns={"new_unit": "unit", "choice_changed": "kernel_changed"})
-    return Section("Stored values that changed", table)
