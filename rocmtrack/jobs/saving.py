@@ -2,10 +2,10 @@
 
 import contextlib
 import getpass
-import io
 import os
 import time
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
 from rocmtrack.kinds import kind_named
@@ -63,15 +63,12 @@ def mask_run(run: Run, secrets: Secrets) -> None:
 
 def rehearse(kind_name: str, uri: str | None) -> None:
     """Go through the steps whose first time is slow, and leave no run behind."""
-    from rich.console import Console
-    from rich.table import Table
-
     run = Run(kind_name, case_table([{"case": "a", "calls": 1, "time_us": 1.0, "basis": "measured"}]))
     run_files(run, Kind())
     kind_named(kind_name)
     with contextlib.suppress(Exception):  # a kind may expect its own columns
         child_runs(run, 1, Secrets())
-    Console(file=io.StringIO()).print(Table("a"))
+    import_module("rocmtrack.report.terminal")
     if uri:
         store = store_at(uri)
         with store.session() as client:

@@ -23,6 +23,7 @@ from rocmtrack.tracking.store import (
     PROVISIONAL_TAG,
     RESUMED_TAG,
     UID_TAG,
+    Silent,
     Store,
     Unavailable,
 )
@@ -30,8 +31,7 @@ from rocmtrack.tracking.writing import Writer
 
 _PAUSES_SECONDS = (0.2, 0.8)
 _RETRY_WITHIN_SECONDS = 2
-_BUSY_AFTER_SECONDS = 1
-_BUSY_TIMEOUT_SECONDS = 30
+_TIMEOUT_SECONDS = (4, 30)  # at first, and for a server that has shown that it is alive but busy
 
 
 @dataclass
@@ -51,13 +51,19 @@ def publish(
 ) -> Published:
     """Put a sealed entry into `store`, unless it is there already. The caller holds its lock, and removes it.
 
-    A passing fault, such as a clash with another writer, gets a few more tries.
+    A passing fault, such as a clash with another writer, gets a few more tries. So does a server that is only busy.
     """
-    pauses, first_failure = list(_PAUSES_SECONDS), None
+    pauses, first_failure, is_busy = list(_PAUSES_SECONDS), None, False
     while True:
         try:
-            with store.session() as client:
-                return _Publication(entry, store, client, destination or entry.destination(), view_columns).complete()
+            with store.session() as client, mlflow_settings(timeout := _TIMEOUT_SECONDS[is_busy]):
+                writer = Writer(entry, store, client, timeout, in_parallel=store.is_server and not is_busy)
+                return _Publication(writer, destination or entry.destination(), view_columns).complete()
+        except Silent:
+            if is_busy or not store.is_alive():
+                store.silent_at = time.monotonic()
+                raise
+            is_busy = True
         except StoreError as error:
             first_failure = first_failure or time.monotonic()
             if isinstance(error, Unavailable) or not pauses or time.monotonic() - first_failure > _RETRY_WITHIN_SECONDS:
@@ -66,12 +72,10 @@ def publish(
 
 
 class _Publication:
-    def __init__(
-        self, entry: Entry, store: Store, client: Any, destination: Destination, view_columns: Sequence[str]
-    ) -> None:
-        self.store, self.client, self.view_columns = store, client, view_columns
-        self.writer, self.began = Writer(entry, store, client), time.monotonic()
-        self.manifest = self.writer.manifest
+    def __init__(self, writer: Writer, destination: Destination, view_columns: Sequence[str]) -> None:
+        store, client = writer.store, writer.client
+        self.writer, self.store, self.client, self.view_columns = writer, store, client, view_columns
+        self.manifest = writer.manifest
         self.uid, self.parent = self.manifest["uid"], destination.parent
         self.adopted = store.run(destination.adopt) if destination.adopt else None
         if self.adopted and self.adopted.data.tags.get(UID_TAG, self.uid) != self.uid:  # another run has filled it
@@ -85,15 +89,7 @@ class _Publication:
         self.searched = None if follows_parent else [self.experiment.experiment_id]
 
     def complete(self) -> Published:
-        twins = self._twins()
-        # A server that answers slowly is busy, not dead: it gets one request at a time, and longer for each.
-        if time.monotonic() - self.began > _BUSY_AFTER_SECONDS:
-            self.writer.timeout, self.writer.threads = _BUSY_TIMEOUT_SECONDS, 1
-        with mlflow_settings(self.writer.timeout):
-            return self._complete(twins)
-
-    def _complete(self, twins: list[Any]) -> Published:
-        created = None
+        twins, created = self._twins(), None
         if not twins:
             tags = {UID_TAG: self.uid, **({BELONGS_TAG: self.parent} if self.parent else {})}
             created = self.writer.create(self.experiment.experiment_id, self.manifest["name"], tags)
@@ -148,14 +144,15 @@ class _Publication:
         extras = [run for twin in twins for run in (*self._cases(twin), twin)]
         if RESUMED_TAG in stored.data.tags:
             is_current = stored.info.end_time == self.writer.ended_ms
-            wanted = {child_uid(self.manifest, number) for number in range(len(self.writer.children))}
+            numbers = {child_uid(self.manifest, number): number for number in range(len(self.writer.children))}
             kept: set[str] = set()
             for run in self._cases(stored):
                 uid = run.data.tags[UID_TAG]
-                if uid in kept or (is_current and "@" in uid and uid not in wanted):
+                if uid in kept or (is_current and "@" in uid and uid not in numbers):
                     extras.append(run)
-                elif run.info.status in ("FINISHED", "FAILED"):
-                    kept.add(uid)
+                elif uid in numbers:
+                    self.writer.add_child(stored, numbers[uid], run)  # its maker may never finish it
+                kept.add(uid)
         for run in extras:
             self.client.delete_run(_id(run))
 

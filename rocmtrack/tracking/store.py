@@ -7,7 +7,6 @@ import math
 import os
 import re
 import sqlite3
-import time
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -55,12 +54,16 @@ class Unavailable(StoreError):
     """The store takes no run at all for now."""
 
 
+class Silent(Unavailable):
+    """A request timed out."""
+
+
 class Store:
     def __init__(self, uri: str) -> None:
         self.uri = uri
         self.database = sqlite_file(uri)
         self.is_server = uri.startswith(("http:", "https:"))
-        self.silent_at = -math.inf  # when it last let a request time out, on the monotonic clock
+        self.silent_at = -math.inf  # when it last answered nothing at all, on the monotonic clock
 
     @property
     def exists(self) -> bool:
@@ -86,10 +89,19 @@ class Store:
         except Exception as error:  # MLflow passes on the exceptions of every driver beneath it
             raise self._failure(" ".join(str(error).split())) from error
 
+    def is_alive(self) -> bool:
+        """A server that is swamped still answers this, which needs neither a login nor its database."""
+        with contextlib.suppress(StoreError), self.session():
+            from mlflow.utils.credentials import get_default_host_creds
+            from mlflow.utils.rest_utils import http_request
+
+            return self.is_server and http_request(get_default_host_creds(self.uri), "/health", "GET", timeout=2).ok
+        return False
+
     def _failure(self, text: str) -> StoreError:
         cause = next((cause for pattern, cause in _CAUSES.items() if re.search(pattern, text)), None)
         if cause == _SILENT:
-            self.silent_at = time.monotonic()
+            return Silent(mask(f"The MLflow store {self.uri} {cause}"))
         if cause:
             return Unavailable(mask(f"The MLflow store {self.uri} {cause}"))
         if status := re.search(r"(?:too many|error code|^) ?(5\d\d) (?:error|Server Error|!=)", text):

@@ -13,8 +13,8 @@ from rocmtrack.errors import StoreError
 from rocmtrack.progress import progress
 from rocmtrack.tracking import disk, limits
 from rocmtrack.tracking.bundle import UI_TABLE, child_uid
-from rocmtrack.tracking.outbox import Child, Entry
-from rocmtrack.tracking.settings import TIMEOUT_SECONDS, mlflow_settings
+from rocmtrack.tracking.outbox import Entry
+from rocmtrack.tracking.settings import mlflow_settings
 from rocmtrack.tracking.store import (
     CASE_TAG,
     KIND_TAG,
@@ -36,7 +36,7 @@ _SLOWEST_BYTES_PER_SECOND = 4 << 20  # a server answers an upload only once it h
 class Writer:
     """Used within the store's session."""
 
-    def __init__(self, entry: Entry, store: Store, client: Any) -> None:
+    def __init__(self, entry: Entry, store: Store, client: Any, timeout: int, in_parallel: bool) -> None:
         self.entry, self.store, self.client = entry, store, client
         self.manifest, self.children = entry.manifest(), entry.children()
         self.ended_ms = int(self.manifest["ended"] * 1000)
@@ -45,7 +45,7 @@ class Writer:
             parts = name.split("/", 1 if name.startswith("artifacts/") else 2)
             self._files[entry.folder.joinpath(*parts[:-1])].append(parts[-1])
         self._unflushed: list[Path] = []
-        self.timeout, self.threads = TIMEOUT_SECONDS, _SERVER_THREADS if store.is_server else 1
+        self._timeout, self._in_parallel = timeout, in_parallel
 
     def create(self, experiment_id: str, name: str, tags: Mapping[str, str]) -> Any:
         user = {"mlflow.user": self.manifest["tags"].get("mlflow.user", "unknown")}
@@ -59,13 +59,13 @@ class Writer:
         self._describe(stored)
         names = self._files[self.entry.artifacts]
         largest = max((self.entry.artifacts / name).stat().st_size for name in names)
-        with mlflow_settings(self.timeout + largest // _SLOWEST_BYTES_PER_SECOND):
+        with mlflow_settings(self._timeout + largest // _SLOWEST_BYTES_PER_SECOND):
             self._each(lambda name: self._upload(stored, self.entry.artifacts, name), names)
         by_uid = {run.data.tags.get(UID_TAG): run for run in earlier_children}
         with progress("Logging cases", len(self.children)) as advance:
 
             def add(number: int) -> None:
-                self._add_child(stored, number, self.children[number], by_uid.get(child_uid(self.manifest, number)))
+                self.add_child(stored, number, by_uid.get(child_uid(self.manifest, number)))
                 advance(1)
 
             self._each(add, range(len(self.children)))
@@ -76,7 +76,7 @@ class Writer:
 
     def _each(self, step: Callable[[Any], None], items: Sequence[Any]) -> None:
         """A server takes several requests at a time. The first failure stops the rest."""
-        if self.threads == 1:
+        if not self._in_parallel:
             for item in items:
                 step(item)
             return
@@ -89,7 +89,7 @@ class Writer:
             except Exception as error:
                 failures.append(error)
 
-        pool = ThreadPoolExecutor(self.threads)
+        pool = ThreadPoolExecutor(_SERVER_THREADS)
         try:
             list(pool.map(guarded, items))
         finally:
@@ -139,7 +139,9 @@ class Writer:
         if local := local_folder(stored.info.artifact_uri):
             self._unflushed.append(local)
 
-    def _add_child(self, parent: Any, number: int, child: Child, stored: Any) -> None:
+    def add_child(self, parent: Any, number: int, stored: Any) -> None:
+        """`stored` is the child run, if it was created before."""
+        child = self.children[number]
         if stored and stored.info.status in ("FINISHED", "FAILED"):
             return
         tags = {

@@ -83,6 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
             proxy.requests.append(f"{self.command} {self.path}")
             past = len(proxy.requests) - proxy.healthy
         fault = proxy.fault if past > 0 else None
+        fault = {"stalls once": "silent" if past == 1 else None}.get(fault, fault)
         if fault == "silent":
             proxy.closing.wait()
         elif fault == "500":

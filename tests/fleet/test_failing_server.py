@@ -44,7 +44,7 @@ def test_a_silent_server_is_waited_for_once_however_many_runs_there_are(cli, pro
     result = cli("import", *paths)
 
     assert (result.status, "did not answer in time" in result.err) == (0, True)
-    assert (len(proxy.requests), len(waiting())) == (1, 2)
+    assert (proxy.requests[1:], len(waiting())) == (["GET /health"], 2)
     proxy.fault = None
     assert cli("sync").status == 0
     assert_whole(MlflowClient(plain_server), "quiet-2.log")
@@ -62,10 +62,20 @@ def test_a_server_that_fails_in_mid_upload_is_named_and_sync_completes_the_run(
         result = cli("capture", "--name", fault, "--", *workload())
 
     assert (result.status, cause in result.err, len(waiting())) == (0, True, 1), result
-    assert len(proxy.requests) - proxy.healthy <= 8
+    assert len(proxy.requests) - proxy.healthy <= 9
     proxy.fault = None
     assert cli("sync").status == 0
     assert_whole(MlflowClient(plain_server), fault)
+
+
+def test_a_server_that_is_only_busy_gets_the_whole_run(proxy, plain_server, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "3")
+    proxy.fault, proxy.healthy = "stalls once", 2
+
+    assert rocmtrack.import_(log_file(), name="busy", params={"is": "busy"}).url
+
+    assert "GET /health" in proxy.requests
+    assert_whole(MlflowClient(plain_server), "busy")
 
 
 def test_a_server_that_dies_after_any_request_ends_with_the_run_once(cli, proxy, plain_server, monkeypatch):

@@ -107,7 +107,7 @@ def test_a_nested_run_finds_a_parent_that_is_published_later(cli, store):
     assert named(store, "nested").data.tags["mlflow.parentRunId"] == named(store, "parent").info.run_id
 
 
-@pytest.mark.parametrize("step", ["create", "_add_child", "end"])
+@pytest.mark.parametrize("step", ["create", "add_child", "end"])
 def test_two_machines_that_publish_one_run_at_once_leave_one(cli, store, monkeypatch, step):
     """The second machine does all its work in the middle of the first one's."""
     offline("twice")
