@@ -91,11 +91,13 @@ class Store:
 
     def is_alive(self) -> bool:
         """A server that is swamped still answers this, which needs neither a login nor its database."""
+        if not self.is_server:
+            return False
         with contextlib.suppress(StoreError), self.session():
             from mlflow.utils.credentials import get_default_host_creds
             from mlflow.utils.rest_utils import http_request
 
-            return self.is_server and http_request(get_default_host_creds(self.uri), "/health", "GET", timeout=2).ok
+            return bool(http_request(get_default_host_creds(self.uri), "/health", "GET", timeout=2).ok)
         return False
 
     def _failure(self, text: str) -> StoreError:
