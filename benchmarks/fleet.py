@@ -31,9 +31,8 @@ import sys
 import rocmtrack
 from rocmtrack.jobs.recording import Job
 run = rocmtrack.load(sys.argv[1], params={_MACHINE})
-run.kind = "validate"
 run.case_files = {{case: {{"driver.log": case.encode() * 20}} for case in run.cases["case"]}}
-with Job("validate", "problems", children=len(run.cases), offline=len(sys.argv) > 2) as job:
+with Job("capture", "problems", children=len(run.cases), offline=len(sys.argv) > 2) as job:
     job.finish(run)
 """
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import threading
 import time
 import uuid
@@ -94,8 +95,10 @@ class Job:
             self._warming.start()
 
     def _load_libraries(self) -> None:
-        with contextlib.suppress(AttributeError, OSError):  # on Linux a thread has a priority of its own
-            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
+        # On Linux a thread has a priority of its own. At the lowest, a busy machine would starve it and `finish` too.
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):
+                os.nice(3)
         with contextlib.suppress(Exception):  # whatever fails here fails again in `finish`, which reports it
             from rocmtrack.jobs import delivering, saving  # noqa: F401
 
