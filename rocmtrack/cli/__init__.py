@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
@@ -55,11 +54,10 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
     )
     app.callback(no_args_is_help=True)(_root)
     for name in arguments[:1] if arguments and arguments[0] in _COMMANDS else _COMMANDS:
-        module = f"{__name__}.{name}_command"
-        if find_spec(module):
-            found, parsing = import_module(module), {"allow_interspersed_args": name not in _WRAPPERS}
-            parsing["ignore_unknown_options"] = name == "retune"  # they are Tensile's
-            app.command(name, cls=getattr(found, "Command", None), context_settings=parsing)(found.command)
+        module = import_module(f"{__name__}.{name}_command")
+        # Options that `retune` does not know are Tensile's.
+        parsing = {"allow_interspersed_args": name not in _WRAPPERS, "ignore_unknown_options": name == "retune"}
+        app.command(name, cls=getattr(module, "Command", None), context_settings=parsing)(module.command)
     return app
 
 

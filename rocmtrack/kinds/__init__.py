@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 
 from rocmtrack.kinds.base import Kind
 
@@ -26,9 +25,7 @@ def kind_named(name: str) -> Kind:
     if name not in _KINDS:
         return Kind()
     package, class_name = _KINDS[name]
-    if not find_spec(f"{__name__}.{package}"):
-        return Kind()
-    kind: Kind = getattr(import_module(f"{__name__}.{package}"), class_name, Kind)()
+    kind: Kind = getattr(import_module(f"{__name__}.{package}"), class_name)()
     return kind
 
 
