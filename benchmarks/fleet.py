@@ -119,7 +119,7 @@ def _carrying(bench: Bench, small: Path, runs: int) -> Iterator[Row]:
 
 def _sweeping(bench: Bench, small: Path, cells: int) -> Iterator[Row]:
     plan = bench.folder / f"plan-{cells}.yaml"
-    plan.write_text(f"job: capture\narguments: -- sh -c 'cat {small} >&2'\nmatrix:\n  SEED: {list(range(cells))}\n")
+    plan.write_text(f"job: capture -- sh -c 'cat {small} >&2'\nmatrix:\n  SEED: {list(range(cells))}\n")
     yield Row(f"sweep of {cells} cells", bench.time(cli("sweep", plan), repeats=1))
     yield Row("the same sweep again, API", bench.time(api(f"rocmtrack.sweep({str(plan)!r})")))
     project = [sys.executable, "-m", "mlflow", "run", ROOT / "projects/fleet", "--env-manager", "local"]

@@ -15,7 +15,6 @@ from rocmtrack.privacy import Secrets
 from rocmtrack.progress import say
 from rocmtrack.report import summary
 from rocmtrack.report.json_lines import records
-from rocmtrack.report.run_files import run_files
 from rocmtrack.tracking import artifacts, disk, outbox
 from rocmtrack.tracking.settings import Destination
 from rocmtrack.tracking.store import UID_TAG, store_at
@@ -52,6 +51,13 @@ def save_again(run: Run, manifest: Mapping[str, Any], destination: Destination, 
         say(f"Run {run.name} goes without its plots, as drawing them failed: {error!r}")
     entry.seal(drawn, Secrets())
     return entry
+
+
+def run_files(run: Run, kind: Kind) -> dict[str, bytes]:
+    """matplotlib is slow to load, so that waits until the run's data is on the disk."""
+    from rocmtrack.report.run_files import run_files as draw
+
+    return draw(run, kind)
 
 
 def mask_run(run: Run, secrets: Secrets) -> None:
