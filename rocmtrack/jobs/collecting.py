@@ -1,20 +1,20 @@
 """The passes of a live profile: running them in turn, and keeping those that finished for `--resume`."""
 
-import hashlib
-import json
 import os
 import platform
 import shlex
 import shutil
 import time
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs.recording import Job
+from rocmtrack.jobs.repeating import launch_until_clear
+from rocmtrack.jobs.resuming import Unfinished
 from rocmtrack.jobs.watching import Watch
 from rocmtrack.kinds.counters import ProfileKind, planning, profilers
 from rocmtrack.kinds.counters.collection import COUNTING, TIMING, Collection, read_collection
@@ -23,7 +23,6 @@ from rocmtrack.kinds.counters.profilers import Step
 from rocmtrack.machine import software
 from rocmtrack.model import Finding, Run, counted
 from rocmtrack.progress import say
-from rocmtrack.tracking.settings import home
 
 _BENCHMARK_SECONDS = 1800
 
@@ -90,19 +89,17 @@ class Collector:
         self.outcome: process.Outcome | None = None
         self._findings: list[Finding] = []
         self._seconds: list[float] = []
-        self._unfinished = False
+        self._stopped = False
         way = [asdict(request), profiler.name, software.variables(env), os.getcwd(), platform.node()]
-        key = hashlib.sha256(json.dumps(way).encode()).hexdigest()[:16]
-        self._folder, self._spare = output or job.folder, None if output else home() / "resume" / f"{key}-{job.uid}"
-        self._earlier = [] if output else sorted((home() / "resume").glob(f"{key}-*"), key=os.path.getmtime)
-        self._collection = Collection(profiler.name, key, kernels=request.kernels, iterations=request.iterations)
-        source = output or next(reversed(self._earlier), None)
-        if resume and source and (source / COLLECTION).exists():
+        self._unfinished = Unfinished(way, job.uid)
+        self._folder, self._spare = output or job.folder, None if output else self._unfinished.folder
+        self._collection = Collection(
+            profiler.name, self._unfinished.key, kernels=request.kernels, iterations=request.iterations
+        )
+        if resume and (source := output or self._unfinished.latest()) and (source / COLLECTION).exists():
             self._resume(source)
         elif output and output.exists() and (output.is_file() or any(output.iterdir())):
             raise RocmtrackError(f"{output}: is not empty, and is never overwritten. Name another, or pass --resume.")
-        elif resume:
-            say("No unfinished profile has this command, these options and variables. Starting from the top.")
         self._folder.mkdir(parents=True, exist_ok=True)
 
     def _resume(self, source: Path) -> None:
@@ -123,30 +120,22 @@ class Collector:
         try:
             with process.stop_signals_interrupt():
                 for number in range(1, repeats + 1):
-                    self._run(Step(self._folder / f"{TIMING}{number}"), f"Timing pass {number} of {repeats}", 0)
+                    self._time(number, repeats)
                 probed = watch.machine.params().items()  # the profiler's own files lack the memory clock
                 self._collection.params |= {name: str(value) for name, value in probed if value and "gpu." in name}
                 self._collection.save(self._folder)
                 if base:
-                    self._until_clear(base, repeats, max_repeats)
+                    time_again = partial(self._time, of=f"at most {max_repeats}")
+                    self._findings += launch_until_clear(base, self.read, time_again, repeats, max_repeats)
                 if not self._request.timing_only:
                     self._count(benchmark)
         except KeyboardInterrupt:
-            self.outcome, self._unfinished = process.Outcome(-2, interrupted=True), True
+            self.outcome, self._stopped = process.Outcome(-2, interrupted=True), True
         except _Stopped:
-            self._unfinished = True
+            self._stopped = True
 
-    def _until_clear(self, base: Run, launches: int, most: int) -> None:
-        self._job.wait_for_libraries()
-        from rocmtrack.comparison.repeating import is_clear
-
-        while not is_clear(base, self.read()):
-            if launches >= most:
-                message = f"The comparison is still open after {counted(launches, 'timing pass', 'timing passes')}."
-                self._findings.append(Finding("not_clear", message))
-                return
-            launches += 1
-            self._run(Step(self._folder / f"{TIMING}{launches}"), f"Timing pass {launches} of at most {most}", 0)
+    def _time(self, number: int, of: int | str) -> None:
+        self._run(Step(self._folder / f"{TIMING}{number}"), f"Timing pass {number} of {of}", 0)
 
     def _count(self, benchmark: str | None) -> None:
         request, plan = self._request, self._collection
@@ -226,16 +215,12 @@ class Collector:
         run.findings += self._findings
         if run.status == "ok" and any(finding.code == "no_counters" for finding in self._findings):
             run.status = "partial"
-        counts = {"repeats": _count_of(TIMING, self._collection.done), "top": self._request.top}
+        counts = {"repeats": sum(name.startswith(TIMING) for name in self._collection.done), "top": self._request.top}
         run.log_params({f"profile.{name}": count for name, count in counts.items()})
         run.log_params({"profile.filters": shlex.join(self._request.filters)})
         run.log_metrics({"passes/count": len(self._collection.done)})
 
     def tidy(self) -> None:
         """Once the run is saved, forget what there is no more need to resume."""
-        for folder in filter(None, [*self._earlier, None if self._unfinished else self._spare]):
-            shutil.rmtree(folder, ignore_errors=True)
-
-
-def _count_of(kind: str, passes: Sequence[str]) -> int:
-    return sum(name.startswith(kind) for name in passes)
+        if self._spare:
+            self._unfinished.forget(keep_own=self._stopped)

@@ -10,8 +10,9 @@ from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs.collecting import Collector, Request
 from rocmtrack.jobs.recording import Job, RecordOptions
+from rocmtrack.jobs.repeating import base_run, check_counts
 from rocmtrack.jobs.watching import Watch, workload_name
-from rocmtrack.kinds.counters import ProfileKind, hardware, profilers, selection
+from rocmtrack.kinds.counters import hardware, profilers, selection
 from rocmtrack.kinds.counters.collection import COUNTING, TIMING
 from rocmtrack.kinds.counters.names import words_in
 from rocmtrack.machine import probe
@@ -51,9 +52,7 @@ def profile(
     The arguments are the options of `rocmtrack profile`. A dry run starts and records nothing: the run that it
     returns has the command lines as its table `plan`.
     """
-    for name, count in {"top": top, "repeats": repeats, "max-repeats": max_repeats}.items():
-        if count is not None and count < 1:
-            raise RocmtrackError(f"--{name} must be 1 or more, not {count}.")
+    check_counts(top=top, repeats=repeats, max_repeats=max_repeats)
     if roof_only and no_roof:
         raise RocmtrackError("--roof-only and --no-roof contradict each other. Leave one out.")
     request = Request(
@@ -81,7 +80,8 @@ def profile(
             f"Cannot start {request.command[0]}: there is no such program. Check the command and PATH."
         )
     shaping: dict[str, Any] = {"metric_defs": metric_defs, "roofline_by": roofline_by, "levels": levels}
-    base = _checked_inputs(until_clear, **shaping)
+    _check_shaping(**shaping)
+    base = base_run(until_clear, "profile")
 
     with Job("profile", workload_name(request.command), **options) as job:
         collector = Collector(job, request, profiler, env, Path(output).absolute() if output else None, resume)
@@ -96,24 +96,14 @@ def profile(
         return run
 
 
-def _checked_inputs(
-    until_clear: Run | str | Path | None, metric_defs: str | Path | None, roofline_by: str | None, levels: Names | None
-) -> Run | None:
-    """What is needed only after the passes is checked before them. Gives the run to compare with."""
+def _check_shaping(metric_defs: str | Path | None, roofline_by: str | None, levels: Names | None) -> None:
+    """What is needed only after the passes is checked before them."""
     if roofline_by or levels:
         from rocmtrack.kinds.counters import roofline
 
         roofline.chosen_unit(roofline_by), roofline.chosen_levels(levels)
     if metric_defs and not Path(metric_defs).is_dir():
         raise RocmtrackError(f"{metric_defs}: no such folder. Point --metric-defs at rocprof-compute's definitions.")
-    if until_clear is None:
-        return None
-    from rocmtrack.jobs.browsing import load
-
-    base = load(until_clear)
-    if base.kind != ProfileKind.name:
-        raise RocmtrackError(f"--until-clear takes a profile, and {base.name} is a {base.kind} run.")
-    return base
 
 
 def _dry_run(

@@ -1,6 +1,7 @@
 """Running a list of MIOpen's problems, with verdicts and times."""
 
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
@@ -8,19 +9,22 @@ from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs import validation_inputs as inputs
 from rocmtrack.jobs.recording import Job, RecordOptions, default_name
-from rocmtrack.jobs.validation_resume import Unfinished
+from rocmtrack.jobs.repeating import base_run, check_counts, launch_until_clear
+from rocmtrack.jobs.resuming import Unfinished, host_of
 from rocmtrack.jobs.watching import Watch
 from rocmtrack.kinds.miopen import ValidateKind
 from rocmtrack.kinds.miopen.validation import launching
 from rocmtrack.kinds.miopen.validation.driver import Driver
 from rocmtrack.kinds.miopen.validation.engine import Engine
-from rocmtrack.kinds.miopen.validation.journal import Journal
+from rocmtrack.kinds.miopen.validation.journal import Journal, read_journal
 from rocmtrack.kinds.miopen.validation.junit import junit_xml
 from rocmtrack.kinds.miopen.validation.plan import Plan
+from rocmtrack.kinds.miopen.validation.result import Result
 from rocmtrack.kinds.miopen.validation.script_replay import ScriptReplay
 from rocmtrack.kinds.miopen.validation.torch_replay import TorchReplay
+from rocmtrack.machine import probe, software
 from rocmtrack.machine.devices import device_numbers, on_devices
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Finding, Run, counted
 from rocmtrack.progress import progress, say
 
 JOURNAL = "validation.jsonl"
@@ -54,10 +58,7 @@ def validate(
     The problems go through MIOpenDriver, or through `replay`: "torch" or the path of a script. The other arguments
     are the options of `rocmtrack validate`. The run's status is "ok" only if no case failed and no line was broken.
     """
-    counts = {"repeats": repeats, "max-repeats": max_repeats, "iterations": iterations, "top": top, "timeout": timeout}
-    for name, count in counts.items():
-        if count is not None and not 0 < count < 1e9:
-            raise RocmtrackError(f"--{name} must be above 0 and below a billion, not {count}.")
+    check_counts(repeats=repeats, max_repeats=max_repeats, iterations=iterations, top=top, timeout=timeout)
     plan, workload = inputs.read_plan(source, _several(cmd))
     plan.select(_several(dtype), _several(direction), top)
     _require_cases(plan, source)
@@ -69,17 +70,18 @@ def validate(
     runnable = list(filter(engine.can_run, plan.cases))
     plan.params |= {"validate.engine": engine.name} | ({"validate.devices": ",".join(map(str, gpus))} if gpus else {})
     report = _writable(Path(junit), source) if junit else None
-    is_clear = _clearness(until_clear) if until_clear is not None else None
+    base = base_run(until_clear, "validate")
     for place, why in plan.broken[:20]:
         say(f"{place} is skipped: {why}")
 
     with Job("validate", workload, **options) as job:
-        unfinished = Unfinished(plan, engine, env, job.uid)
-        earlier = unfinished.resume(plan) if resume else []
-        journal = Journal([job.folder / JOURNAL, unfinished.path], plan)
+        unfinished = Unfinished(_way(plan, engine, env), job.uid)
+        earlier = _resumed(unfinished, plan) if resume else []
+        journal = Journal([job.folder / JOURNAL, unfinished.folder / JOURNAL], plan)
         journal.add(earlier)
 
-        def launch(numbers: range) -> None:
+        def launch(first: int, last: int) -> None:
+            numbers = range(first, last + 1)
             total = sum(len(launching.pending(runnable, journal.results, number)) for number in numbers)
             with progress(f"Validating {counted(len(runnable), 'case')}", total) as advance:
                 for number in numbers:
@@ -90,29 +92,27 @@ def validate(
             job.wait_for_libraries()
             return ValidateKind().read([job.folder / JOURNAL], job.settings)
 
-        launches, interrupted = repeats if engine.times else 1, False
+        launches, interrupted, findings = repeats if engine.times else 1, False, []
         with Watch(job, engine.program, on_devices(gpus, env), sample=not cpu) as watch:
             job.warm_up()
             try:
                 with process.stop_signals_interrupt():
-                    launch(range(1, launches + 1))
-                    while is_clear and engine.times and launches < max_repeats and not is_clear(so_far()):
-                        launches += 1
-                        launch(range(launches, launches + 1))
+                    launch(1, launches)
+                    if base and engine.times:
+                        findings = launch_until_clear(base, so_far, lambda n: launch(n, n), launches, max_repeats)
             except KeyboardInterrupt:
                 interrupted = True
             except RocmtrackError:
                 if not journal.results:  # nothing ran, so there is nothing for `sync` or `--resume` to find
                     (job.folder / JOURNAL).unlink()
-                    unfinished.path.unlink()
+                    shutil.rmtree(unfinished.folder)
                 raise
         run = so_far()
-        _describe(run, watch, workload, launches)
+        run.findings += findings
+        _describe(run, watch, workload, max((result.launch for result in journal.results), default=0))
         if interrupted:
             run.status = "killed"
             run.find("interrupted", "The validation was interrupted. The same command with --resume continues it.")
-        elif is_clear and not is_clear(run):
-            run.find("not_clear", f"The comparison is still open after {counted(launches, 'launch', 'launches')}.")
         if report:
             report.write_text(job.secrets.mask(junit_xml(run)), encoding="utf-8")
         run = job.finish(run)
@@ -163,12 +163,22 @@ def _writable(report: Path, source: Run | str | Path | None) -> Path:
     return report
 
 
-def _clearness(base: Run | str | Path) -> Callable[[Run], bool]:
-    from rocmtrack.comparison.repeating import is_clear
-    from rocmtrack.jobs.browsing import load
+def _way(plan: Plan, engine: Engine, env: process.Environment) -> list[object]:
+    """What `--resume` has to repeat: the cases, how they are run, and the kind of machine."""
+    variables = {name: value for name, value in software.variables(env).items() if "VISIBLE" not in name}
+    gpus = sorted({f"{gpu.arch} {gpu.cus}" for gpu in probe.kernel_gpus(env)})
+    cases = [(case.name, case.options) for case in plan.cases]
+    return [cases, engine.program, engine.verify, engine.iterations, variables, gpus, software.versions({}, env)]
 
-    loaded = load(base)
-    return lambda new: is_clear(loaded, new)
+
+def _resumed(unfinished: Unfinished, plan: Plan) -> list[Result]:
+    """The plan gets a finding that says where the results came from."""
+    if not (folder := unfinished.latest()):
+        return []
+    results = read_journal(folder / JOURNAL)[1]
+    message = f"{counted(len(results), 'result')} came from an interrupted validation on {host_of(folder)}."
+    plan.findings.append(Finding("resumed", message))
+    return results
 
 
 def _describe(run: Run, watch: Watch, workload: str, launches: int) -> None:

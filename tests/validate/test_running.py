@@ -10,7 +10,7 @@ import pytest
 import rocmtrack
 from rocmtrack.machine.gpus import Gpu
 from rocmtrack.model import Run, case_table
-from tests.support import codes, spawn
+from tests.support import EXAMPLES, codes, spawn
 
 
 def forward(*batches):
@@ -188,6 +188,7 @@ def test_until_clear_stops_at_its_cap(double, monkeypatch):
         (["notes.txt"], "notes.txt: holds nothing to run"),
         (["--cmd", "conv -n 1 -A 2"], "no flag -A"),
         (["list.txt"], "--driver"),
+        (["list.txt", "--replay", "torch", "--until-clear", EXAMPLES / "profile/base"], "Name a validate run"),
         (["list.txt", "--driver", "list.txt"], "not executable"),
         (["list.txt", "--replay", "missing.py"], "no such file"),
         (["list.txt", "--replay", "torch", "--python", "no-python"], "no such program"),

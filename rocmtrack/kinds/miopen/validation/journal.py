@@ -23,6 +23,8 @@ class Journal:
     def __init__(self, paths: Sequence[Path], plan: Plan) -> None:
         self.results: list[Result] = []
         self._paths, self._lock = paths, threading.Lock()
+        for path in paths:
+            path.parent.mkdir(parents=True, exist_ok=True)
         header = {
             "rocmtrack_validation": _FORMAT,
             "params": plan.params,

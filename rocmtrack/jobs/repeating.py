@@ -1,0 +1,42 @@
+"""`--repeats` and `--until-clear`, for the jobs that launch their work several times."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from rocmtrack.errors import RocmtrackError
+from rocmtrack.kinds import kind_named
+from rocmtrack.model import Finding, Run, counted
+
+
+def check_counts(**counts: float | None) -> None:
+    for name, count in counts.items():
+        if count is not None and not 0 < count < 1e9:
+            raise RocmtrackError(f"--{name.replace('_', '-')} must be above 0 and below a billion, not {count}.")
+
+
+def base_run(source: Run | str | Path | None, kind: str) -> Run | None:
+    """The run that `--until-clear` names, checked before the work and not after it."""
+    if source is None:
+        return None
+    from rocmtrack.jobs.browsing import load
+
+    base = load(source)
+    if kind_named(base.kind).family != kind_named(kind).family:
+        raise RocmtrackError(f"--until-clear: {base.name} is a {base.kind} run. Name a {kind} run.")
+    return base
+
+
+def launch_until_clear(
+    base: Run, so_far: Callable[[], Run], launch: Callable[[int], None], launches: int, most: int
+) -> list[Finding]:
+    """Call `launch` with each further number. There is a finding if `most` launches leave the comparison open."""
+    run = so_far()  # which waits for the libraries that load in the background
+    from rocmtrack.comparison.repeating import is_clear
+
+    while not is_clear(base, run):
+        if launches >= most:
+            return [Finding("not_clear", f"The comparison is still open after {counted(launches, 'repeat')}.")]
+        launches += 1
+        launch(launches)
+        run = so_far()
+    return []

@@ -1,0 +1,33 @@
+"""`--resume`: finding again what an unfinished job had done."""
+
+import hashlib
+import json
+import os
+import platform
+import shutil
+from pathlib import Path
+
+from rocmtrack.progress import say
+from rocmtrack.tracking.settings import home
+
+
+class Unfinished:
+    """A folder for each job that went the same `way`. They are apart from the jobs' own, which `sync` clears."""
+
+    def __init__(self, way: object, uid: str) -> None:
+        self.key = hashlib.sha256(json.dumps(way).encode()).hexdigest()[:16]
+        self._earlier = sorted((home() / "resume").glob(f"{self.key}-*/"), key=os.path.getmtime)
+        self.folder = home() / "resume" / f"{self.key}-{uid}-{platform.node()}"
+
+    def latest(self) -> Path | None:
+        if not self._earlier:
+            say("No unfinished job has this work, these options and variables. Starting from the top.")
+        return next(reversed(self._earlier), None)
+
+    def forget(self, keep_own: bool = False) -> None:
+        for folder in self._earlier if keep_own else [*self._earlier, self.folder]:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def host_of(folder: Path) -> str:
+    return folder.name.split("-", 2)[2]
