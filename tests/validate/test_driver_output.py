@@ -169,3 +169,14 @@ def test_no_output_passes_without_an_ok_line(lines):
     for result in results("conv -n 1", "\n".join(lines)):
         assert result.status != "ok"
         assert result.time_us is None or 0 < result.time_us < 1e18
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "status"),
+    [
+        ("bnorm -n 2", "Forward train batch norm verification passed on running mean (4e-08)\n", "unverified"),
+        (ECHO, f"{TIME.format(1)}\n{PASS}\nrun.sh: line 3: 77 Aborted     (core dumped)\n", "failed"),
+    ],
+)
+def test_half_a_verdict_or_a_crash_after_it_is_no_pass(command, output, status):
+    assert [result.status for result in results(command, output)] == [status]

@@ -125,7 +125,9 @@ def test_a_list_as_it_is_saved(cli, save):
         ("MIOpenDriver conv -c 6 -k 8 -g 4", "must divide"),
         ("MIOpenDriver conv -H 2 -y 5", "filter is larger"),
         ("MIOpenDriver convfp17 -n 8", "not one of"),
-        ("MIOpenDriver conv -n $(touch x)", "stands where a flag should"),
+        ("MIOpenDriver conv -n $(touch x)", "shell variable"),
+        ("MIOpenDriver conv -in_layout NHWC -iter 5", "would read -in_layout as -i"),
+        ("MIOpenDriver bnorm -n $size", "shell variable"),
         ("MIOpenDriver -n 8 -c 3", "names no operation"),
         (" 64 -c 64 -H 56", "names no operation"),
     ],
@@ -197,3 +199,24 @@ def test_any_text_gives_cases_that_read_back_as_themselves(words):
 
     for case in read(text).cases:
         assert [again.work for again in read(f"MIOpenDriver {case.name} -t 1").cases] == [case.work]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("25\t./bin/MIOpenDriver", "17\t./bin/MIOpenDriver", [25, 17]),
+        ("25,MIOpenDriver", "17,MIOpenDriver", [25, 17]),
+        ("     25", "      7", [25, 7]),
+        ("      2 MIOpenDriver", "1234567 MIOpenDriver", [2, 1234567]),
+        ("     7\tMIOpenDriver", "     9\tMIOpenDriver", [1, 1]),
+        ("  501  MIOpenDriver", "  502  MIOpenDriver", [1, 1]),
+        ("12 Jan 10:00 MIOpenDriver", "12 Jan 10:01 MIOpenDriver", [1, 1]),
+    ],
+)
+def test_a_leading_number_is_a_count_unless_it_numbers_the_lines(first, second, expected):
+    assert list(calls(f"Count Command\n{first} {ARGUMENTS}\n{second} conv -n 1 -F 1\n").values()) == expected
+
+
+def test_a_wrapped_command_is_one_and_a_line_of_other_flags_is_another():
+    assert calls("MIOpenDriver convfp16 -n 8 -c 64\n  -H 28 -W 28\n--out_channels 32 -F 2\n") == {CASE: 1}
+    assert len(calls(f"{ARGUMENTS}\n-n 1 -c 2 -F 1\n-k 5 -y 1\n")) == 1 + 1 + 3

@@ -146,7 +146,7 @@ def test_a_script_passes_when_miopen_logs_its_problem(lab):
     [
         ('echo "$2"; echo "./bin/$2" >&2', "MIOpen logged no command"),
         ("$2 -k 12 -F 2", "direction is bwd, not fwd, k is 12, not 6"),
-        ("$2; echo broken >&2; exit 3", "exited with status 3: broken"),
+        ("$2; echo broken >&2; exit 3", "exited with status 3"),
         ("MIOPEN_DRIVER_USE_GPU_REFERENCE=0 $2", "FAILED"),
     ],
 )
@@ -154,6 +154,16 @@ def test_a_script_that_does_something_else_fails(lab, source, reason):
     run = replay(f"conv {SMALL} -F 1", replay=program(source, interpreter="/bin/sh"))
 
     assert run.exit_status == 1 and reason in reasons(run)["2"]
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_a_failed_scripts_last_words_are_shown_and_stored_only_on_request(capfd, keep):
+    script = program("echo my own >&2; exit 3", interpreter="/bin/sh")
+
+    run = replay(f"conv {SMALL} -F 1", replay=script, keep_output=keep)
+
+    assert "status 3: my own" in capfd.readouterr().err
+    assert ("my own" in Path(run.files["validation.jsonl"]).read_text()) == keep
 
 
 @pytest.mark.parametrize(

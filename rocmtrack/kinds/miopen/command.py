@@ -106,6 +106,15 @@ def _long_name(flag: str) -> str:
     return name
 
 
+def check_spelling(words: Sequence[str]) -> None:
+    """Refuse what the driver would take, and read otherwise than it was meant."""
+    for flag, value in zip(words[1::2], words[2::2], strict=False):
+        if value.startswith("$"):
+            raise CommandError(f"{value} is a shell variable. Write its value")
+        if words[0].startswith("conv") and flag[1:] in _LONG_FLAGS and _SHORT_FLAGS.get(flag[1]) != flag[1:]:
+            raise CommandError(f"the driver would read {flag} as {flag[:2]}. Write -{flag}")
+
+
 def _take_problems(dtype: str, flags: dict[str, str]) -> tuple[Problem, ...]:
     """Removes from `flags` those that describe the problem."""
 

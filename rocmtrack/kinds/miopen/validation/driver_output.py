@@ -36,7 +36,8 @@ _FIGURES = re.compile(
 _OPERATION_PASSED = re.compile(r"^.*(?:[Vv]erifies (?:OK )?on|verification passed).*", re.MULTILINE)
 _OPERATION_FAILED = re.compile(r"^(?!.*MIOpen\().*(?:FAILED|Failed|too large).*", re.MULTILINE)
 _CRASH = re.compile(
-    r"(?:Memory access fault|HSA_STATUS_ERROR|GPU Hang|HW Exception|Segmentation fault|terminate called).*"
+    r"(?:Memory access fault|HSA_STATUS_ERROR|GPU Hang|HW Exception|Segmentation fault|terminate called"
+    r"|(?:Aborted|Bus error|Floating point exception|Illegal instruction) +\(core dumped).*"
 )
 # These explain a missing result. Beside a result they mean nothing: Find goes on after a candidate fails to compile.
 _REFUSAL = re.compile(
@@ -91,7 +92,9 @@ def _operation(name: str, output: str) -> Result:
     result = Result(name, time_us=sum(times.values()) or None)
     passed = _OPERATION_PASSED.findall(output)
     timed = {word for label in times for word in ("Forward", "Backward") if word in label}
-    if len(timed) < 2 or all(any(word in line for line in passed) for word in timed):
+    # Batch norm passes each tensor in turn, and only then gives its verdict.
+    verdicts = [line for line in passed if "erifies" in line]
+    if verdicts and (len(timed) < 2 or all(any(word in line for line in verdicts) for word in timed)):
         for line in passed:
             _judge(result, line, True)
     for line in _OPERATION_FAILED.findall(output):

@@ -14,7 +14,7 @@ _PROGRAM = re.compile(
     rf"""(?i:MIOpenDriver(?:\.exe)?)["']?:?\s+(?=["']?(?:{_OPERATION}|[A-Za-z]\w*["']?\s+["']?-\S))"""
 )
 # A list may leave out the program, keep it in a variable, or hold a convolution's flags alone.
-_WITHOUT_PROGRAM = re.compile(rf"""["'`]?(?:["']?[$%]\S+\s+)?(?={_OPERATION}\s+-\S)""")
+_WITHOUT_PROGRAM = re.compile(rf"""(?P<number>\s*\d+[\s,]+)?\s*["'`]?(?:["']?[$%]\S+\s+)?(?={_OPERATION}\s+-\S)""")
 _FLAGS_ALONE = re.compile(r"(?:(?:-[A-Za-z]|--[a-z_]+)\s+\d+\s+)+-")
 _LOGGED = re.compile(r"Command \[(\w*)\] \S*$|\b(miopen[A-Z]\w+): \S*$")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//|::|REM\s)")
@@ -65,9 +65,9 @@ def named_command(line: str) -> CommandLine | None:
 def listed_command(line: str) -> CommandLine | None:
     if found := named_command(line):
         return found
+    if match := _WITHOUT_PROGRAM.match(line[:200]):
+        return _cut(match["number"] or "", line[match.end() :])
     line = line.lstrip()
-    if match := _WITHOUT_PROGRAM.match(line):
-        return _cut("", line[match.end() :])
     return _cut("", f"conv {line}")._replace(flags_alone=True) if _FLAGS_ALONE.match(line[:200]) else None
 
 

@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
-from rocmtrack.kinds.miopen.command import CommandError
+from rocmtrack.kinds.miopen.command import Command, CommandError, check_spelling
 from rocmtrack.kinds.miopen.validation.lines import (
     SHELL_OPERATOR,
     CommandLine,
@@ -17,7 +18,10 @@ from rocmtrack.kinds.miopen.validation.plan import Plan
 from rocmtrack.model import Finding, counted
 
 _CONTINUED = re.compile(r"(?:\\|\s[\^`])$")  # sh, cmd and PowerShell
-_UNIQ_COUNT = re.compile(r" +(\d{1,12}) ")
+_NUMBERED = re.compile(r"\s*(\d{1,12})[\s,]")
+_COUNT = re.compile(r"\s*(\d{1,12})[\s,]+(?:\S*|.*MIOpen\(.*|miopen\w+: \S*)")  # and no date, which more words follow
+_FROM_UNIQ = re.compile(r"[ \d]{6}\d \S")
+_FLAG = re.compile(r"(?<!\S)--?[A-Za-z]\w*(?=\s+\S)")
 _ASSIGNMENT = re.compile(r"(?:^|\s)[A-Z_][A-Z0-9_]*=")
 _LIKE_A_COMMAND = re.compile(r"(?i:MIOpenDriver)(?:\.exe)?(?:\s+\S*\s*-|\s*$)|(?:^|\s)--?[A-Za-z_]+\s+\d+\s+-")
 _WRITTEN_FLAGS = 13  # a convolution's sizes, all spelt out
@@ -27,7 +31,6 @@ _REMARKS = {
     "set variables in the environment.",
     "flags_only": "No operation is named on {}, read as `conv` (fp32).",
 }
-_command_of = lru_cache(maxsize=1 << 12)(CommandLine.command)
 
 
 def read_lists(lists: Mapping[str, str]) -> Plan:
@@ -35,12 +38,13 @@ def read_lists(lists: Mapping[str, str]) -> Plan:
     plan, remarks = Plan(), defaultdict[str, list[str]](list)
     for name, text in lists.items():
         lines = text.split("\n")
-        for number, line in _statements(lines):
+        has_counts = _has_counts(lines)
+        for number, line in _unwrapped(_statements(lines)):
             place = f"line {number}" + f" of {name}" * (len(lists) > 1)
             try:
                 if number == len(lines) and _is_cut_short(lines):
                     raise CommandError("it looks cut short. If it is whole, end it with a line break")
-                for code in _add_line(plan, line):
+                for code in _add_line(plan, line, has_counts):
                     remarks[code].append(place)
             except CommandError as error:
                 plan.broken.append((place, str(error)[:200]))
@@ -69,6 +73,27 @@ def _statements(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
         yield first, " ".join(parts)
 
 
+def _unwrapped(statements: Iterable[tuple[int, str]]) -> list[tuple[int, str]]:
+    """An editor or a mail wraps a long command. What follows starts with a flag, and repeats none from above."""
+    whole: list[tuple[int, str]] = []
+    for number, line in statements:
+        if whole and _FLAG.match(line.lstrip()):
+            first, above = whole[-1]
+            is_rest = not _FLAG.match(above.lstrip()) and set(_FLAG.findall(line)).isdisjoint(above.split())
+            if is_rest and listed_command(above):
+                whole[-1] = first, f"{above} {line}"
+                continue
+        whole.append((number, line))
+    return whole
+
+
+def _has_counts(lines: Iterable[str]) -> bool:
+    """Whether the numbers that lines start with are calls. Those of `cat -n` and `history` keep rising."""
+    numbered = list(filter(None, map(_NUMBERED.match, lines)))
+    rising = len(numbered) > 1 and all(int(above[1]) < int(below[1]) for above, below in pairwise(numbered))
+    return not rising or all(_FROM_UNIQ.match(match.string) for match in numbered)
+
+
 def _is_cut_short(lines: Sequence[str]) -> bool:
     """The driver has a default for every flag, so only a machine-written line before it can give a cut one away."""
     commands = [found for line in lines[-2:] if (found := listed_command(without_comment(line)))]
@@ -76,7 +101,13 @@ def _is_cut_short(lines: Sequence[str]) -> bool:
     return len(flags) == 2 and len(flags[0]) >= _WRITTEN_FLAGS and flags[0][:-1][: len(flags[1])] == flags[1]
 
 
-def _add_line(plan: Plan, line: str) -> list[str]:
+@lru_cache(maxsize=1 << 12)
+def _command_of(line: CommandLine) -> Command:
+    check_spelling(line.arguments.split())
+    return line.command()
+
+
+def _add_line(plan: Plan, line: str, has_counts: bool) -> list[str]:
     """Returns the codes of the remarks that the line earns."""
     found = listed_command(line)
     if not found:
@@ -84,7 +115,7 @@ def _add_line(plan: Plan, line: str) -> list[str]:
             raise CommandError(f"it names no operation such as conv or convfp16: {line.strip()[:60]!r}")
         return ["other_lines"]
     for listed in (found, *filter(None, map(named_command, SHELL_OPERATOR.split(found.after)))):
-        count = _UNIQ_COUNT.match(listed.before)
+        count = has_counts and _COUNT.fullmatch(listed.before)
         is_call = "Find" not in (listed.logged_by or "")
         plan.add(_command_of(listed._replace(after="")), (int(count[1]) if count else 1) * is_call)
     has_shell = found.after.strip("; ") or _ASSIGNMENT.search(found.before)

@@ -12,6 +12,7 @@ from rocmtrack.kinds.miopen.validation.result import OK, Result
 from rocmtrack.kinds.miopen.validation.round_trip import round_trip_fault
 from rocmtrack.model import Finding
 from rocmtrack.process import Environment
+from rocmtrack.progress import say
 
 
 class ScriptReplay(Engine):
@@ -36,7 +37,9 @@ class ScriptReplay(Engine):
         add_logged(result, case, log)
         if ending := self.ending(outcome, "the script"):
             last_line = outcome.stderr.strip().rpartition("\n")[2]
-            result.fail(ending + f": {last_line}" * bool(last_line))
+            told = ending + f": {last_line}" * bool(last_line)
+            say(f"{case.name}: {told}")
+            result.fail(told if self.keep_output else f"{ending} (--keep-output stores what it printed)")
         if fault := round_trip_fault(case.work, log) or log.first_remarks.get("verification_failed"):
             result.fail(fault)
         return [result]
