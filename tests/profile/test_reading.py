@@ -347,3 +347,42 @@ def test_any_cells_give_a_run_or_a_message(header, data):
     else:
         assert run.cases["case"].is_unique
         assert not (run.cases["time_us"] <= 0).any()
+
+
+def test_a_databases_environment_stays_out_of_the_run():
+    environment = json.dumps({"HSA_XNACK": "1", "CUSTOMER": "a private name"})
+    with sqlite3.connect("results.db") as database:
+        database.executescript(f"""
+            CREATE TABLE kernels (name, start, end); INSERT INTO kernels VALUES ('a', 1000, 3000);
+            CREATE TABLE rocpd_info_node (hostname); INSERT INTO rocpd_info_node VALUES ('node7');
+            CREATE TABLE rocpd_info_process (command, environment);
+            INSERT INTO rocpd_info_process VALUES ('./app -n 4', '{environment}');
+        """)
+    database.close()
+    run = rocmtrack.import_("results.db", offline=True, children=0)
+    expected = {"host.name": "node7", "workload.command": "./app -n 4", "env.HSA_XNACK": "1"}
+    assert expected.items() <= run.params.items()
+    assert not [name for name in run.files if name.startswith("raw/")]
+    assert not any(b"private name" in file.read_bytes() for file in Path(".home").rglob("*") if file.is_file())
+
+
+def test_separate_runs_in_one_folder_are_pointed_out_and_processes_are_not():
+    for name in ("runs/before", "runs/after", "ranks/71", "ranks/72"):
+        trace(f"{name}_kernel_trace.csv", [launch("a")])
+    assert [codes(rocmtrack.load(folder)) for folder in ("runs", "ranks")] == [["several_runs"], []]
+
+
+def test_a_kernel_did_not_run_since_the_machine_booted():
+    row = {"Kernel_Name": "a", "Start_Timestamp": 0, "End_Timestamp": 140 * 10**12 + 1}
+    run = rocmtrack.load(write("results.csv", [row]))
+    assert run.cases["time_us"].isna().all() and "zero_duration" in codes(run)
+
+
+def test_a_workload_is_named_after_its_folders_and_empty_passes_are_the_cause():
+    folder = shutil.copytree(BASE, Path("workloads/gemm/MI300X"))
+    (folder / "sysinfo.csv").write_text("workload_name,gpu_arch,cu_per_gpu\ngemm,gfx942,304\n")
+    assert rocmtrack.load(folder).name == "gemm@MI300X"
+    write("empty/sysinfo.csv", [{"gpu_arch": "gfx90a", "cu_per_gpu": 104}])
+    Path("empty/pmc_perf_0.csv").write_text("Dispatch_ID,Kernel_Name\n")
+    with pytest.raises(RocmtrackError, match=r"pmc_perf_0\.csv: holds a header and no dispatches"):
+        rocmtrack.load("empty")

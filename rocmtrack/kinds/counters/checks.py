@@ -48,8 +48,9 @@ def check_values(run: Run, dispatches: Dispatches) -> None:
     if untimed := int((table["ns"].isna() & ~table["extra"]).sum()):
         run.find(
             "zero_duration",
-            f"{_dispatches(untimed)} of {len(table):,} have no usable time: the timestamps are absent, equal, or "
-            "rounded as by a spreadsheet. Times and rates leave them out. Use the files as the profiler wrote them.",
+            f"{_dispatches(untimed)} of {len(table):,} have no usable time: the timestamps are absent, rounded as "
+            "by a spreadsheet, or junk, as in the counter passes of rocprof and rocprofv2. Times and rates leave them "
+            "out. Use the files as the profiler wrote them, with a pass that has no counters.",
         )
     if not counters:
         return

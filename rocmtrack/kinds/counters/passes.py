@@ -195,6 +195,7 @@ def _launches(batch: pa.Table, path: Path) -> pd.DataFrame:
         ns = plausible(end - start)  # subtracted as integers: a boot clock outgrows a float's digits after 104 days
         rounded = (start % 1e6 == 0) & (end % 1e6 == 0) & (start > 1e11)
     # A spreadsheet rounds timestamps, and rocprof's counter passes have kernels begin before they were dispatched.
-    ns[(ns <= 0) | rounded | (start < column("DispatchNs"))] = np.nan
+    # rocprofv2 can give a start near 0, and so a kernel that ran since the machine booted.
+    ns[(ns <= 0) | rounded | (start < column("DispatchNs")) | (ns > np.maximum(start, 1e10))] = np.nan
     facts = {name: plausible(values).round() for name, values in facts.items()}
     return pd.DataFrame({"kernel": pd.Series(kernels, dtype=object), **facts, "start": start, "ns": ns})

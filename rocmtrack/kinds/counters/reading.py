@@ -33,6 +33,8 @@ def read_profile(
     run.log_params({"profile.roofline_by": roofline_by and unit, "profile.roofline_levels": chosen if levels else None})
     definitions = metric_defs or panels.installed_definitions()
     workload = read_workload(paths, settings, run, channels=bool(definitions))
+    if workload.root.parent.name == run.params.get("profile.workload_name"):  # as in workloads/vcopy/MI200
+        run.name = f"{workload.root.parent.name}@{workload.root.name}"
     if not workload.passes:
         run.cases = kernels.cases_of_stats(workload.found.get("stats", []))
         if run.cases.empty:
@@ -60,7 +62,9 @@ def read_profile(
 
 
 def _nothing_in(workload: Workload, given: Path) -> RocmtrackError:
-    if tables := [path for role in ("dispatches", "stats", "database") for path in workload.found.get(role, [])]:
+    tables = [path for role in ("dispatches", "stats", "database") for path in workload.found.get(role, [])]
+    # A pass that saw no kernel has too short a header to be told by it.
+    if tables := tables or sorted(given.glob("pmc_perf*.csv")):
         main = next((path for path in tables if path.name.startswith("pmc_perf")), tables[0])
         cause = "no kernel that passes the filters" if workload.collection.profiler else "a header and no dispatches"
         return NoDispatches(

@@ -3,13 +3,15 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.counters.passes import Pass, from_long, from_wide
+from rocmtrack.machine.software import variables
 
 _BATCH_ROWS = 100_000
 _SHARED = {
@@ -36,8 +38,8 @@ _COUNTERS = {
 }
 
 
-def read_database(path: Path, channels: bool) -> tuple[list[Pass], list[dict[str, object]]]:
-    """The kernel trace and the counters, and the agents as rows of `agent_info.csv`."""
+def read_database(path: Path, channels: bool) -> tuple[list[Pass], list[dict[str, object]], dict[str, str]]:
+    """The kernel trace and the counters, the agents as rows of `agent_info.csv`, and the process as params."""
     try:
         # Immutable, so that no journal appears beside the input. A write-ahead log has to be read, though.
         mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
@@ -47,7 +49,12 @@ def read_database(path: Path, channels: bool) -> tuple[list[Pass], list[dict[str
             passes = [from_wide(_batches(database, "kernels", _KERNELS), path)] if "kernels" in known else []
             if "counters_collection" in known:
                 passes += from_long(_batches(database, "counters_collection", _COUNTERS), path, channels)
-            return passes, _agents(database) if "rocpd_info_agent" in known else []
+            database.row_factory = sqlite3.Row
+            agents, nodes, processes = (
+                [*map(dict, database.execute(f"SELECT * FROM {view}"))] if view in known else []
+                for view in ("rocpd_info_agent", "rocpd_info_node", "rocpd_info_process")
+            )
+            return passes, [*map(_agent, agents)], _params(next(iter(nodes), {}), next(iter(processes), {}))
     except (sqlite3.Error, ValueError, TypeError) as error:
         raise RocmtrackError(f"{path}: is a damaged or incomplete database ({error}). Copy it again.") from error
 
@@ -79,15 +86,18 @@ def _batches(database: sqlite3.Connection, view: str, columns: dict[str, str]) -
             return
 
 
-def _agents(database: sqlite3.Connection) -> list[dict[str, object]]:
-    database.row_factory = sqlite3.Row
-    rows = map(dict, database.execute("SELECT * FROM rocpd_info_agent"))
-    return [
-        {
-            **dict(json.loads(row.get("extdata") or "{}")),
-            **{name: row.get(name) for name in ("name", "product_name")},
-            "agent_type": row.get("type"),
-            "logical_node_id": row.get("logical_index"),
-        }
-        for row in rows
-    ]
+def _agent(row: dict[str, Any]) -> dict[str, object]:
+    return {
+        **dict(json.loads(row.get("extdata") or "{}")),
+        **{name: row.get(name) for name in ("name", "product_name")},
+        "agent_type": row.get("type"),
+        "logical_node_id": row.get("logical_index"),
+    }
+
+
+def _params(node: dict[str, Any], process: dict[str, Any]) -> dict[str, str]:
+    params = {"host.name": node.get("hostname"), "host.kernel": node.get("release")}
+    params["workload.command"] = process.get("command")
+    with suppress(ValueError, TypeError):  # the kernels are worth reading without it
+        params |= variables(dict(json.loads(process.get("environment", ""))))
+    return {name: str(value) for name, value in params.items() if value}

@@ -37,7 +37,7 @@ def sections(run: Run, asked: Sequence[str] = ()) -> list[Section]:
     shown = [section for name in wanted if name in _PANELS for section in _panel(run, name) if len(section.table)]
     if not asked:
         has_few_metrics = sum(len(section.table) for section in shown) < _FEW_METRICS
-        shown = [*_bounds(run), *shown, *(_panel(run, "counters") if has_few_metrics else ())]
+        shown = [*_of_each_kernel(run), *shown, *(_panel(run, "counters") if has_few_metrics else ())]
         if shown:
             theirs = f", or a number for rocprof-compute's panels (table {panels.TABLE})" * (panels.TABLE in run.tables)
             shown[-1].note += f" More with --panel: all, {', '.join(_PANELS[1:])}{theirs}."
@@ -45,15 +45,21 @@ def sections(run: Run, asked: Sequence[str] = ()) -> list[Section]:
     return [*shown, *(_their_panels(run, numbered) if numbered else ())]
 
 
-def _bounds(run: Run) -> list[Section]:
-    table = run.cases.reindex(columns=["case", "bound", "why"]).dropna(subset="why")
-    return [Section("What bounds each kernel", table)] if len(table) else []
+def _of_each_kernel(run: Run) -> list[Section]:
+    """Sentences, for which the table of cases has no room."""
+    launches = run.cases[["case", "choice"]].dropna().rename(columns={"choice": "launch"})
+    bounds = run.cases.reindex(columns=["case", "bound", "why"]).dropna(subset="why")
+    titled = {"Registers and launch shape": launches, "What bounds each kernel": bounds}
+    return [Section(title, table) for title, table in titled.items() if len(table)]
 
 
 def _panel(run: Run, name: str) -> Iterator[Section]:
     if name == "speed-of-light":
         chosen = [each for each in all_metrics().values() if each.peak or each.group == "latency"]
-        yield Section("Speed of light", _values(run, chosen), "Peaks are the datasheet's.", _ALL_ROWS)
+        values = _values(run, chosen)
+        unused = values["metric"].str.match(r"(valu|mfma)_\w+_g(fl|i)ops") & (values["value"] == 0)
+        note = "Peaks are the datasheet's." + " Precisions without work are left out." * bool(unused.any())
+        yield Section("Speed of light", values[~unused], note, _ALL_ROWS)
     elif name in _GROUPS:
         chosen = [each for each in all_metrics().values() if each.group == name]
         yield Section(name.capitalize(), _values(run, chosen), rows=_ALL_ROWS)

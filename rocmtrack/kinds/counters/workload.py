@@ -53,7 +53,8 @@ def read_workload(paths: Sequence[Path], settings: Mapping[str, str], run: Run, 
     tables = _without_copies(found.get("dispatches", []))
     passes = [each for path in tables for each in read_passes(path, channels, on_cut)]
     for path in [] if passes else found.get("database", []):  # `--output-format csv rocpd` writes the same twice
-        more_passes, more_agents = read_database(path, channels)
+        more_passes, more_agents, params = read_database(path, channels)
+        run.log_params(params)
         passes, agents = passes + more_passes, agents + more_agents
     _check_gaps(passes, run)
     passes = _with_traces(_with_timestamps(passes, run))
@@ -68,8 +69,11 @@ def read_workload(paths: Sequence[Path], settings: Mapping[str, str], run: Run, 
             f"The kernels ran on different GPUs ({', '.join(sorted(products))}). Formulas and peaks are the first's, "
             f"{run.params.get('gpu.arch')}: profile each GPU by itself, with --device.",
         )
-    settings_files = [file for file in [workload.root / "profiling_config.yaml"] if file.is_file()]
-    run.files.update({f"raw/{os.path.relpath(file, workload.root)}": file for file in everything + settings_files})
+    _check_runs(workload.passes, run)
+    # A database holds the workload's whole environment, so it stays where it is.
+    raw = [file for file in everything if file not in found.get("database", [])]
+    raw += filter(Path.is_file, [workload.root / "profiling_config.yaml"])
+    run.files.update({f"raw/{os.path.relpath(file, workload.root)}": file for file in raw})
     return workload
 
 
@@ -82,6 +86,20 @@ def _check_gaps(passes: Sequence[Pass], run: Run) -> None:
             f"{counted(len(gaps), 'counter')}, such as {gaps[0][1]} in {gaps[0][0].name}, had no usable value in some "
             "dispatches. Totals and metrics cover the other dispatches.",
         )
+
+
+def _check_runs(passes: Sequence[Pass], run: Run) -> None:
+    """The files of one job's processes differ in their numbers alone."""
+    first: dict[frozenset[str], Path] = {}
+    for each in passes:
+        other = first.setdefault(frozenset(each.counters), each.path)
+        if len({re.sub(r"\d+", "", files.stem(path)) for path in (other, each.path)}) > 1:
+            run.find(
+                "several_runs",
+                f"{other.name} and {each.path.name} were added up as parts of one job. If they are separate runs, "
+                "name one file at a time.",
+            )
+            return
 
 
 def _purpose(system: hardware.Row) -> list[str | None]:
