@@ -104,6 +104,6 @@ def _describe(run: Run, note: dict[str, Any], work: WorkFolder) -> None:
         run.find("job_killed", "rocmtrack was killed while saving. This run was read from the tool's files again.")
     else:
         run.status = "killed"
-        run.find("job_killed", "rocmtrack was killed during the job. The run holds what was recorded until then.")
+        run.find("job_killed", "The job was killed, or its disk was full. The run holds what was recorded until then.")
     run.metrics.pop("findings/count", None)
     complete(run, {})

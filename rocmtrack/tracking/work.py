@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from rocmtrack.tracking import disk
 
-JOB_FILE = "job.json"
+JOB_FILE = ".job.json"  # hidden, so that no reader takes it for a tool's file
 _LOCK_FILE = "job.lock"
 _SAVED_FILE = "job.saved"
 _BEAT_SECONDS = 60

@@ -212,7 +212,7 @@ def test_a_job_of_another_machine_is_left_until_its_heartbeat_stops(cli, store):
     with Job("capture", "train.py", name="remote") as job:
         (job.folder / "miopen.log").write_text(LOG)
         assert cli("sync").out == "Nothing to publish.\n"
-        note = shutil.copytree(job.folder, job.folder.with_name("remote")) / "job.json"
+        note = shutil.copytree(job.folder, job.folder.with_name("remote")) / ".job.json"
 
     note.write_text(json.dumps(json.loads(note.read_text()) | {"host": "node-7"}))
     assert "may still be running on node-7" in cli("sync").err
