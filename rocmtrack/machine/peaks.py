@@ -17,6 +17,10 @@ OPS_PER_CU_CLOCK = {
     "gfx950": _CDNA4,
 }
 
+# The BLAS libraries' names for those types.
+_PEAK_NAMES = {"f64": "fp64", "c64": "fp64", "f32": "fp32", "c32": "fp32", "f16": "fp16", "i8": "int8", "4xi8": "int8"}
+_PEAK_NAMES |= {**dict.fromkeys(("f8", "bf8", "f8*bf8", "bf8*f8"), "fp8"), "f6": "fp6", "bf6": "fp6", "f4": "fp4"}
+
 # The top clock, where arch and CU count name one product.
 _DATASHEET_MHZ = {
     ("gfx906", 60): 1725,
@@ -33,6 +37,6 @@ def peak_gflops(params: Mapping[str, str], dtype: str) -> float | None:
     try:
         arch, cus = params["gpu.arch"], int(params["gpu.cus"])
         mhz = float(params.get("gpu.sclk_mhz", 0)) or _DATASHEET_MHZ[arch, cus]
-        return OPS_PER_CU_CLOCK[arch][dtype] * cus * mhz / 1000 or None
+        return OPS_PER_CU_CLOCK[arch][_PEAK_NAMES.get(dtype, dtype)] * cus * mhz / 1000 or None
     except (KeyError, ValueError):
         return None

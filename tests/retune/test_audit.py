@@ -126,6 +126,15 @@ def test_values_in_percent_grow_by_the_speed_up_and_new_ones_take_the_files_scal
     assert run.metrics["speedup/added_geomean"] == pytest.approx(8 / 7)
 
 
+def test_an_unclear_unit_is_kept_whichever_it_is():
+    write_logic("in.yaml", THREE, [(128, 0, 40.5)])
+    write_results("out", THREE, [(128, [400, 500, 1]), (96, [100, 200, 1])])
+
+    run, rows = updated("in.yaml")
+
+    assert (run.params["logic.unit"], rows) == ("unclear", [(1, 40.5 * 500 / 400), (1, 40.5 * 200 / 400)])
+
+
 def test_rates_per_cu_are_not_taken_for_the_devices():
     write_logic("in.yaml", THREE, [(1024, 0, 400.123)], metric="CUEfficiency")
     write_results("out", THREE, [(1024, [400, 500, 1])], unit="GFlopsPerCU")

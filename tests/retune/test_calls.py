@@ -175,6 +175,35 @@ def test_damaged_text_is_read_or_refused(content, start, length, filler):
         assert run.cases["case"].str.contains("gemm ").all()
 
 
+@pytest.mark.parametrize(
+    ("columns", "cells", "gemm"),
+    [
+        ("a_type,d_type,rocblas-Gflops,us,CPU-Gflops,us,norm-error", "f64_r,f64_r,26843.5,10,26.8,10000,0", "f64"),
+        ("d_type,compute_type,hipblaslt-Gflops,us", "f32_r,f32_r, 26843.5, 10", "f32"),
+    ],
+)
+def test_older_bench_programs(columns, cells, gemm):
+    run = loaded(f"transA,transB,M,N,K,{columns}\nN,T,512,512,512,{cells}\n")
+
+    assert run.cases[["case", "time_us"]].values.tolist() == [[f"gemm NT {gemm} m=512 n=512 k=512 batch=1", 10]]
+
+
+def test_the_results_of_other_functions_are_refused_as_such():
+    with pytest.raises(RocmtrackError, match="1 result of other functions"):
+        loaded("function,N,alpha,incx,incy,rocblas-Gflops,us\naxpy,1024,1,1,1,0.5,4\n")
+
+
+def test_tuning_files_of_two_gpus_compare_beside_their_peaks():
+    header = "transA,transB,m,n,k,a_type,d_type,hipblaslt-Gflops,us,solution_index,gcnArchName,CUs"
+    base, new = (
+        loaded(f"Git Version: 1\n{header}\nN,T,512,512,512,f16_r,f16_r,26843.5,10,77,{gpu}\n")
+        for gpu in ("gfx90a:sramecc+:xnack-,104", "gfx942:sramecc+:xnack-,304")
+    )
+
+    assert base.cases["solution"].tolist() == ["77"]
+    assert rocmtrack.compare(base, new).peak_ratio == pytest.approx(181.0 / 1307.4, rel=1e-3)
+
+
 def test_rocblas_benchs_default_output_takes_its_type_from_the_command_or_a_setting():
     rows = (
         "transA,transB,M,N,K,alpha,lda,beta,ldb,ldc,rocblas-Gflops,us\nN,T,512,512,512,1,512,0,512,512, 26843.5, 10\n"

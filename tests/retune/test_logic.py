@@ -18,6 +18,7 @@ from tests.retune.samples import PROBLEM, case, cube, solution, write_logic
 from tests.support import EXAMPLES, codes
 
 PERCENT, GFLOPS = "percent of peak", "GFLOP/s"
+UNCLEAR = "unclear"
 
 
 @pytest.mark.parametrize(
@@ -151,10 +152,35 @@ def test_tensiles_own_mapping_form(write):
         ([(4096, 0, 90.5), (2048, 0, 90000.0)], {}, [PERCENT, GFLOPS]),
         ([(64, 0, 19.4634), (128, 0, 80.25)], {}, [GFLOPS, GFLOPS]),
         ([(4096, 0, 608.28), (64, 0, 0.31)], {"Activation": True}, ["GFLOP/s per MHz"] * 2),
+        ([(64, 0, 86.661)], {}, [GFLOPS]),  # as a percentage, it would be quicker than a launch
+        ([(128, 0, 37.026)], {}, [UNCLEAR]),
+        ([(128, 0, 37.0), (64, 0, 6.0)], {}, [UNCLEAR] * 2),
+        ([(128, 0, 0.372), (64, 0, 0.046)], {}, [PERCENT] * 2),
+        ([(4096, 0, 90.5), (2048, 0, 90000.0), (128, 0, 1.5), (64, 0, 99.5)], {}, [PERCENT, GFLOPS, UNCLEAR, GFLOPS]),
+        ([(128, 0, 256.47)], {"Activation": True}, [GFLOPS]),
+        ([(4096, 0, 1208.3)], {"Activation": True}, [UNCLEAR]),
+        ([(4096, 0, 1338220.0), (2048, 0, 608.28)], {"Activation": True}, [GFLOPS, "GFLOP/s per MHz"]),
     ],
 )
 def test_units_are_told_row_by_row(rows, problem, units):
     assert read_logic(write_logic("a.yaml", [solution(32)], rows, problem=PROBLEM | problem)).units == units
+
+
+def test_values_that_fit_two_units_give_no_ratio():
+    in_gflops = write_logic("a.yaml", [solution(32)], [(128, 0, 97.0)])
+    in_percent = write_logic("b.yaml", [solution(32)], [(128, 0, 1.25)])
+
+    comparison = rocmtrack.compare(in_gflops, in_percent)
+
+    assert (comparison.geomean_ratio, comparison.cases["verdict"].tolist()) == (None, ["incomparable"])
+    assert codes(rocmtrack.load(in_gflops)) == ["unit_unclear"]
+
+
+def test_a_contraction_that_is_no_gemm_is_refused_by_name():
+    write_logic("a.yaml", [solution(32)], [([7, 7, 512, 8, 64], 0, 500.0)], problem=PROBLEM | {"TotalIndices": 5})
+
+    with pytest.raises(RocmtrackError, match="tensor contraction of 5 indices"):
+        rocmtrack.load("a.yaml")
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,7 @@ def _find_changed_units(run: Run, baseline: Logic, outputs: dict[str, Logic]) ->
     """A remake writes the CSV's unit, and an update always the device's GFLOP/s."""
     per_cu = {word for word, logic in outputs.items() if word == "remade" and logic.metric == "CUEfficiency"}
     written = {word: units.GFLOPS_PER_CU if word in per_cu else units.GFLOPS for word in outputs}
-    if words := [word for word, unit in written.items() if baseline.unit not in (unit, None)]:
+    if words := [word for word, unit in written.items() if baseline.unit not in (unit, units.UNCLEAR, None)]:
         run.find(
             "units_changed",
             f"The input's values are in {baseline.unit}, and those of {_whose(words)} in {written[words[0]]}: do not "

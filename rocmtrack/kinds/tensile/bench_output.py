@@ -82,7 +82,8 @@ def _tabled(timings: Timings, is_header: re.Pattern[str]) -> Iterator[tuple[str,
         elif names and line.count(separator) > len(names) // 2 and line.strip(f' "{separator}'):
             cells = _cells(line, separator)
             cells[0] = re.split(r"[: ]", cells[0])[-1]  # past a launcher's prefix
-            yield line, dict(zip(names, cells, strict=False))
+            # Older programs name the CPU's time `us` too, after the GPU's.
+            yield line, dict(reversed([*zip(names, cells, strict=False)]))
         else:
             yield line, None
 
@@ -114,6 +115,8 @@ def read_bench(path: Path) -> Timings:
                 rows[-1] = rows[-1]._replace(**changed)
             continue
         timings.tool = "hipblaslt-bench" if "hipblaslt-gflops" in row else timings.tool
+        if arch := re.match(r"gfx\w+", row.get("gcnarchname", "")):  # in a HIPBLASLT_TUNING_FILE
+            timings.params |= {"gpu.arch": arch[0], "gpu.cus": row.get("cus")}
         try:
             timing = _benched(row, command)
             others += timing is None
@@ -123,7 +126,7 @@ def read_bench(path: Path) -> Timings:
         if describes_last := timing is not None:
             rows.append(timing._replace(launch=launch))
     if others:
-        timings.findings.append(Finding("other_functions", f"Left out {counted(others, 'result')} that are no GEMM."))
+        timings.findings.append(Finding("other_functions", f"Left out {counted(others, 'result')} of other functions."))
     return timings
 
 
@@ -131,13 +134,14 @@ def _benched(row: dict[str, str], command: dict[str, str]) -> Timing | None:
     """Unless asked, rocblas-bench prints neither function nor types. Then they come from its command, if known."""
     is_rocblas = "hipblaslt-gflops" not in row
     rate, time_us = _positive(row["rocblas-gflops" if is_rocblas else "hipblaslt-gflops"]), _positive(row["us"])
-    arguments = command | row if is_rocblas else row
+    # The first hipblaslt-bench had one type for all four matrices, and printed it as D's.
+    arguments = command | row if is_rocblas else {"precision": row.get("d_type", ""), **row}
     if not {"transb", "m", "n", "k"} <= row.keys() or not (found := gemm_of(arguments, is_rocblas)):
         return None
     gemm, size = found
     if rate and time_us and gemm.input != UNSTATED and not 0.5 < gemm.flop(size) / time_us / 1000 / rate < 2:
         raise ValueError("its rate and its time disagree")
-    return Timing(gemm, size, None, time_us, rate if time_us else None)
+    return Timing(gemm, size, None, time_us, rate if time_us else None, solution=row.get("solution_index"))
 
 
 def read_client_log(path: Path) -> Timings:

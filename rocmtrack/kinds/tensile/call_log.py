@@ -11,6 +11,7 @@ import pandas as pd
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs.text import text_blocks
 from rocmtrack.kinds.tensile.blas_arguments import gemm_of, options_of
+from rocmtrack.kinds.tensile.cases import gemm_columns
 from rocmtrack.kinds.tensile.gemm import GemmType, Size, parse_case
 from rocmtrack.kinds.tensile.sizes import size_file
 from rocmtrack.model import Excerpt, Run, case_table, counted
@@ -117,8 +118,8 @@ def _add_cases(run: Run, counts: Counter[Call]) -> None:
         calls = sum(max(forms[library, False], forms[library, True]) for library in libraries)
         size = variants.most_common(1)[0][0].size
         by_type[gemm][size] = calls
-        facts = {"op": "gemm", "dtype": gemm.input, "flop": float(gemm.flop(size)), "library": "+".join(libraries)}
-        rows.append({"case": gemm.case(size), "calls": calls, **facts, **dict(zip(LEADING, size[4:], strict=True))})
+        leading = dict(zip(LEADING, size[4:], strict=True))
+        rows.append({**gemm_columns(gemm, size), "calls": calls, "library": "+".join(libraries), **leading})
     added = case_table(rows).astype(dict.fromkeys(LEADING, "Int64"))
     added = added.iloc[(-added["flop"] * added["calls"].astype("float64")).argsort(kind="stable")]
     run.cases = pd.concat([run.cases, added], ignore_index=True) if len(run.cases) else added.reset_index(drop=True)

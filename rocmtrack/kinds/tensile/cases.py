@@ -8,6 +8,7 @@ import pandas as pd
 from rocmtrack.kinds.tensile import units
 from rocmtrack.kinds.tensile.gemm import GemmType, Size
 from rocmtrack.kinds.tensile.kernels import Kernel, kernel_rows
+from rocmtrack.machine.peaks import peak_gflops
 from rocmtrack.model import Run, case_table
 
 
@@ -20,7 +21,7 @@ def gemm_run(rows: Iterable[Mapping[str, Any]], kernels: Iterable[Kernel], **typ
 
 
 def gemm_columns(gemm: GemmType, size: Size) -> dict[str, Any]:
-    return {"case": gemm.case(size), "op": "gemm", "dtype": gemm.input, "flop": float(gemm.flop(size))}
+    return {"case": gemm.case(size), "op": "gemm", "dtype": gemm.dtype, "flop": float(gemm.flop(size))}
 
 
 def cost_columns(rate: float, unit: str) -> dict[str, Any]:
@@ -33,6 +34,6 @@ def measured_columns(
 ) -> dict[str, Any]:
     if time_us is None or unit != units.GFLOPS:
         return {"basis": "measured", "value": rate, "unit": unit, **cost_columns(rate, unit)}
-    peak = gemm.peak_gflops(machine)
+    peak = peak_gflops(machine, gemm.dtype)
     share = peak and 100 * gemm.flop(size) / time_us / 1000 / peak
     return {"basis": "measured", "time_us": time_us, "gflops": rate, "peak_pct": share}

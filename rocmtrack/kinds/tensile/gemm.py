@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from rocmtrack.machine.peaks import peak_gflops
 from rocmtrack.model import UNKNOWN
 
 UNSTATED = "unstated"  # in place of a data type
@@ -34,8 +33,6 @@ _SHARED_NUMBERS = ("f32", "f64", "c32", "c64", "f16", "4xi8", "i32", "bf16", "i8
 _TENSILE_NUMBERS = dict(enumerate((*_SHARED_NUMBERS, "xf32", *_EIGHT_BITS)))
 _LITE_NUMBERS = dict(enumerate((*_SHARED_NUMBERS, "i64", "xf32", *_EIGHT_BITS * 2, "f6", "bf6", "f4")))
 _BLAS_NAMES = {"f32_c": "c32", "f64_c": "c64", "float": "f32", "double": "f64", "half": "f16"}
-_PEAK_NAMES = {"f64": "fp64", "c64": "fp64", "f32": "fp32", "c32": "fp32", "f16": "fp16", "i8": "int8", "4xi8": "int8"}
-_PEAK_NAMES |= {**dict.fromkeys(_EIGHT_BITS, "fp8"), "f6": "fp6", "bf6": "fp6", "f4": "fp4"}
 
 _LETTER = "4xi8|[FBI]8|[FB]6|F4|[SDCZHIBX]"
 _KERNEL_NAME = re.compile(r"Cijk?_A([a-z]+)(C?)_B([a-z]+)(C?)_(\w+)")
@@ -76,8 +73,10 @@ class GemmType(NamedTuple):
         least = (m, m, m if self.transposes[0] == "N" else k, k if self.transposes[1] == "N" else n)
         return (*size[:4], *map(max, least, size[4:] or least))
 
-    def peak_gflops(self, params: Mapping[str, str]) -> float | None:
-        return peak_gflops(params, "xf32" if self.compute == "xf32" else _PEAK_NAMES.get(self.input, self.input))
+    @property
+    def dtype(self) -> str:
+        """The type that its matrix instructions take, and so the one that sets its peak."""
+        return "xf32" if self.compute == "xf32" else self.input
 
     def params(self) -> dict[str, object]:
         return {f"problem.{name}": value for name, value in zip(self._fields, self, strict=True)}

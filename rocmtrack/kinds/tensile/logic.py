@@ -68,7 +68,8 @@ class Logic:
     @cached_property
     def unit(self) -> str | None:
         """That of most rows."""
-        return next((unit for unit, _ in Counter(self.units).most_common() if unit), None)
+        rows = Counter(filter(None, self.units))
+        return max(rows, key=lambda unit: (unit != units.UNCLEAR, rows[unit]), default=None)
 
     @cached_property
     def leading_rows(self) -> dict[Size, int]:
@@ -127,6 +128,8 @@ def _logic(path: Path, text: str, document: Any) -> Logic:
     else:
         raise ValueError("it is neither a list nor a mapping")
     problem, default = parts["ProblemType"], parts.get("DefaultSolution")
+    if problem.get("TotalIndices", 0) > 4:
+        raise RocmtrackError(f"{path}: is for a tensor contraction of {problem['TotalIndices']} indices, and no GEMM.")
     solutions = [{**default, **own} if default else own for own in parts["Solutions"] or []]
     if not all(isinstance(solution, dict) for solution in solutions):
         raise ValueError("a solution is not a mapping")

@@ -72,8 +72,9 @@ def _rows(logic: Logic, label: str) -> Iterator[dict[str, Any]]:
         (size, solution, value), unit = logic.entries[row], logic.units[row]
         columns = {"choice": logic.kernel(solution).choice, "solution": solution, "file": label}
         if unit:
-            exact_unit = f"% of {logic.arch} peak" if unit == units.PERCENT else unit
-            columns |= {"basis": "cached", "value": value, "unit": unit, **cost_columns(value, exact_unit)}
+            columns |= {"basis": "cached", "value": value, "unit": unit}
+        if unit and unit != units.UNCLEAR:
+            columns |= cost_columns(value, f"% of {logic.arch} peak" if unit == units.PERCENT else unit)
             columns |= {"gflops": value if unit == units.GFLOPS else None}
         yield gemm_columns(logic.type, size) | columns
 
@@ -104,6 +105,12 @@ def _add_findings(run: Run, files: pd.DataFrame, unread: Sequence[RocmtrackError
         run.find("no_table", f"{_some(empty)} no table of sizes, and so no cases.")
     if zeros := files["zeros"].sum():
         run.find("zero_values", f"{counted(zeros, 'row')} with the value 0, which means unknown, will give no ratio.")
+    if unclear := (run.cases["unit"] == units.UNCLEAR).sum():
+        run.find(
+            "unit_unclear",
+            f"A logic file does not state its unit, and the values of {counted(unclear, 'size')} fit more than one. "
+            "They will give no ratio.",
+        )
     if repeats := (files["rows"] - files["sizes"]).sum():
         run.find(
             "repeated_sizes",
@@ -112,7 +119,8 @@ def _add_findings(run: Run, files: pd.DataFrame, unread: Sequence[RocmtrackError
         )
     if len(mixed := files[files["unit"].str.contains(",", na=False)]):
         run.find(
-            "mixed_units", f"{_some(mixed)} values in two units ({mixed['unit'].iloc[0]}), as a merge leaves them."
+            "mixed_units",
+            f"{_some(mixed)} values in more than one unit ({mixed['unit'].iloc[0]}), as a merge leaves them.",
         )
 
 

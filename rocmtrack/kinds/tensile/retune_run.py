@@ -20,6 +20,7 @@ from rocmtrack.kinds.tensile.timings import results_timings
 from rocmtrack.kinds.tensile.timings_run import timings_run
 from rocmtrack.kinds.tensile.tree import UPDATED_LOGIC, Tree
 from rocmtrack.kinds.tensile.winners import Decision, decide
+from rocmtrack.machine.peaks import peak_gflops
 from rocmtrack.model import Run, counted
 
 DEFAULT_MARGIN = 3.0
@@ -60,7 +61,7 @@ def retune_run(tree: Tree, request: Request, settings: Mapping[str, str]) -> Run
         columns = match_columns(logic, tree.benchmarked, results.names)
         rates = {logic.type.with_leading(size): row for size, row in results.best_by_size().items()}
         decisions = decide(logic, columns, rates, request.margin)
-    entries = updated_entries(logic, decisions, unit, logic.type.peak_gflops(machine))
+    entries = updated_entries(logic, decisions, unit, peak_gflops(machine, logic.type.dtype))
     asked = list(dict.fromkeys(size[:4] for size in [*tree.asked, *request.sizes]))
     shown = _one_for_each_size(logic, decisions, asked)
     rows = [_row(decision, request, unit, machine) for decision in shown]

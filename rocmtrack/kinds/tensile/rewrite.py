@@ -13,7 +13,6 @@ from rocmtrack.kinds.tensile.winners import Decision
 _ROW = re.compile(
     r"- \[(?P<size>(?:[-\d\s]+,){2,}[-\d\s]+)\](?P<gap>[ \t]*(?:#.*)?\n\s*- )\[(?P<winner>\s*\d+\s*,[^],\n]+)\]"
 )
-_DECIMALS = {units.PERCENT: 3, units.GFLOPS_PER_MHZ: 2}
 
 
 def updated_entries(logic: Logic, decisions: Sequence[Decision], measured_unit: str, peak: float | None) -> list[Entry]:
@@ -21,6 +20,8 @@ def updated_entries(logic: Logic, decisions: Sequence[Decision], measured_unit: 
     unit = logic.unit or measured_unit
     scales = [100 / peak] if peak and (unit, measured_unit) == (units.PERCENT, units.GFLOPS) else []
     scales += _own_scale(logic, decisions)
+    # More digits than an unclear file has would make it pass for GFLOP/s when it is read again.
+    decimals = (units.DECIMALS | {units.UNCLEAR: 2 if logic.is_lite else 3}).get(unit, 4)
 
     def value(decision: Decision) -> float:
         """In the file's unit. Its scale is not stated, so the old value times the speed-up is the surest way there."""
@@ -30,7 +31,7 @@ def updated_entries(logic: Logic, decisions: Sequence[Decision], measured_unit: 
         if decision.row is not None and logic.units[decision.row] == unit and decision.speedup:
             estimates.insert(0, logic.entries[decision.row].value * decision.speedup)
         possible = (estimate for estimate in estimates if unit != units.PERCENT or estimate <= 100)
-        return round(next(possible, 0.0), _DECIMALS.get(unit, 4))  # 0 is the format's word for unknown
+        return round(next(possible, 0.0), decimals)  # 0 is the format's word for unknown
 
     entries = list(logic.entries)
     has_leading = bool(entries) and len(entries[-1].size) == 8

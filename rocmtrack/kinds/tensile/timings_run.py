@@ -33,7 +33,9 @@ def timings_run(files: Sequence[Timings], settings: Mapping[str, str]) -> Run:
             every.append((case, file.path.name, choice, timing.solution, timing.time_us, timing.rate, timing.unit))
     if not every:
         damage = f" but for damaged ones, such as `{files[0].damaged[0].strip()[:100]}`" if files[0].damaged else ""
-        raise RocmtrackError(f"{files[0].path}: holds no GEMM results{damage}. Check that the benchmark finished.")
+        others = (finding.message for finding in files[0].findings if finding.code == "other_functions")
+        cause = next(others, "Check that the benchmark finished.")
+        raise RocmtrackError(f"{files[0].path}: holds no GEMM results{damage}. {cause}")
     facts = {name: str(value) for file in files for name, value in file.params.items() if value}
     machine = {**facts, **settings}
     typical = [_median(list(by_launch.values())) for by_launch in launches.values()]

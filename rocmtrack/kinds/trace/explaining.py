@@ -37,8 +37,8 @@ def explain(base: Run, new: Run, pairs: pd.DataFrame) -> Explanation:
             table = _at_equal_work(diff()) if reading.other_waves else diff()
             classes = _by_class(table)
             if beyond(pair.ratio, FLOOR):
-                # The first phrase of an unsure reading says why it is unsure.
-                place = int(pair.same_code or reading.verdict == "inconclusive")
+                # The first phrases of an unsure reading say why it is unsure, and what holds at equal work.
+                place = 2 * (pair.same_code or reading.verdict == "inconclusive")
                 reading.evidence[place:place] = _largest_changes(classes, pair.both("cost")[0])
             name = f" in {case_label(pair.case)}" * (len(timed) > 1)
             explanation.sections += _sections(name, table, classes, reading.other_waves)
@@ -46,13 +46,10 @@ def explain(base: Run, new: Run, pairs: pd.DataFrame) -> Explanation:
 
 
 def _overview(pairs: pd.DataFrame) -> Section:
-    columns = [f"{side}_{name}" for name in _OVERVIEW for side in ("base", "new")]
-    table = pairs[["case", *(name for name in columns if name in pairs)]]
-    shorter = table.columns.str.replace("instructions_per_wave", "instructions").str.replace(
-        "cycles_per_instruction", "cpi"
-    )
-    note = "Instructions are those that one wave executes, and cpi is cycles per instruction."
-    return Section("The traced waves", table.set_axis(shorter, axis="columns").dropna(axis="columns", how="all"), note)
+    rows = [
+        (pair.case, figure, *pair.both(figure)) for pair in map(Pair, pairs.to_dict("records")) for figure in _OVERVIEW
+    ]
+    return Section("The traced waves", pd.DataFrame(rows, columns=["case", "figure", "base", "new"]).dropna(thresh=3))
 
 
 def _diff(base: Run, new: Run, pair: Pair) -> pd.DataFrame:

@@ -57,7 +57,7 @@ def judge(pair: Pair, same_gpu: bool, same_passes_share: Callable[[], float]) ->
         reading.evidence.append(f"matched by its code, now named {case_label(pair.row['new_kernel'])}")
     if beyond(pair.change("waves"), 1) and beyond(pair.change("latency") / pair.ratio, FLOOR):
         total = f"{pair.change('latency') - 1:+.0%}"
-        reading.evidence.insert(1, f"total latency ({total}) misleads: {pair.told('waves')} waves were traced")
+        reading.evidence.append(f"total latency ({total}) misleads: {pair.told('waves')} waves were traced")
     crowding = pair.change("waves_per_simd")
     if beyond(crowding, _SAME_OCCUPANCY) and beyond(pair.change("waves_per_simd_peak"), 1):
         reading.evidence.append(f"waves per SIMD {pair.told('waves_per_simd', '.1f')}")

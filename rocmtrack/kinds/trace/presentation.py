@@ -27,10 +27,10 @@ _TABLES = {
     "counters": ("Streamed counters", ["counter", "sum", "per_busy_cycle"]),
     "markers": ("Markers", ["marker", "count", "cycles", "cycles_each"]),
 }
-_WAVE_COLUMNS = (
-    *(f"state_{state}_pct" for state in ("exec", "wait", "stall", "idle")),
-    *("wave_cycles_std", "waves_per_simd", "sclk_mhz"),
-)
+_WAVE_TABLES = {
+    "Waves and occupancy": ("cycles_per_instruction", "wave_cycles_std", "waves_per_simd", "sclk_mhz"),
+    "Wave states": tuple(f"state_{state}_pct" for state in ("exec", "wait", "stall", "idle")),
+}
 
 
 def short_source(chain: str) -> str | None:
@@ -51,8 +51,10 @@ def narrowed(run: Run, words: Sequence[str]) -> Run:
 def sections(run: Run) -> list[Section]:
     """The waves of all cases, and the details of the costliest."""
     cases = run.cases[run.cases["choice"].notna()]
-    waves = cases.reindex(columns=["case", *_WAVE_COLUMNS])
-    found = [Section("Wave states and occupancy", waves.dropna(thresh=2))]
+    found = [
+        Section(title, cases.reindex(columns=["case", *columns]).dropna(thresh=2))
+        for title, columns in _WAVE_TABLES.items()
+    ]
     for case, (name, (title, columns)) in product(cases["case"].head(1), _TABLES.items()):
         if name in run.tables:
             table = _rows_of(run, name, case).reindex(columns=columns)
