@@ -82,12 +82,16 @@ class Run:
     experiment: str | None = None
     url: str | None = None
 
+    def __setattr__(self, field_name: str, value: Any) -> None:
+        super().__setattr__(field_name, storable(value) if field_name == "name" else value)
+
     def __repr__(self) -> str:
         return f"<{self.kind} run {self.name!r}: {len(self.cases)} cases, {self.status}>"
 
     def log_params(self, params: Mapping[str, object]) -> None:
         """Add params as text. What is not known (None or empty) is left out."""
-        self.params.update({key: str(value) for key, value in params.items() if value is not None and value != ""})
+        known = {key: value for key, value in params.items() if value is not None and value != ""}
+        self.params.update({storable(key): storable(str(value)) for key, value in known.items()})
 
     def log_metrics(self, metrics: Mapping[str, Any]) -> None:
         """Add metrics. What is missing or not finite is left out, never stored as zero."""
@@ -107,7 +111,8 @@ class Run:
     @property
     def exit_status(self) -> int:
         """What a recording command exits with: a failed workload's own status, else 1 unless all went well."""
-        return int(self.params.get("workload.exit_status", 0)) or int(self.status != "ok")
+        own = self.params.get("workload.exit_status", "")
+        return (int(own) if own.isdecimal() else 0) or int(self.status != "ok")
 
 
 def case_table(rows: Iterable[Mapping[str, Any]] | pd.DataFrame) -> pd.DataFrame:
@@ -132,6 +137,11 @@ def case_table(rows: Iterable[Mapping[str, Any]] | pd.DataFrame) -> pd.DataFrame
     cases = pd.concat([pd.DataFrame(core), given.drop(columns=list(core), errors="ignore")], axis="columns")
     order = ["total_us", "cost", "calls"]
     return cases.sort_values(order, ascending=False, kind="stable", ignore_index=True)
+
+
+def storable(text: str) -> str:
+    """A path or an argument may hold bytes that are no UTF-8, which tables and MLflow refuse."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

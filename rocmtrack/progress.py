@@ -1,6 +1,7 @@
-"""Progress and remarks on stderr, which keeps stdout for results."""
+"""Results on stdout; progress and remarks on stderr."""
 
 import contextlib
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -8,8 +9,18 @@ from collections.abc import Callable, Iterator
 _QUIET_SECONDS = 10
 
 
+def show(text: str) -> None:
+    """Neither a locale that lacks a character nor a reader that left (`| head`) may change a command's outcome."""
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def say(message: str) -> None:
-    print(f"rocmtrack: {message}", file=sys.stderr, flush=True)
+    with contextlib.suppress(BrokenPipeError):
+        print(f"rocmtrack: {message}", file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager

@@ -147,3 +147,14 @@ def test_help_loads_no_heavy_library():
     loaded = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
     assert "capture" in result.out and "typer" in loaded
     assert not loaded & {"mlflow", "pandas", "numpy", "matplotlib", "pyarrow", "scipy"}
+
+
+def test_own_timings_keep_a_failed_launch_and_call_no_missing_time_measured():
+    rows = [("a", 1.0, "ok"), ("a", 3.0, "failed"), ("b", None, "ok")]
+
+    run = rocmtrack.log([dict(zip(("case", "time_us", "status"), row, strict=True)) for row in rows], offline=True)
+
+    assert run.cases[["case", "status", "basis"]].values.tolist() == [
+        ["a", "failed", "measured"],
+        ["b", "ok", "unknown"],
+    ]

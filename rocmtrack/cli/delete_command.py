@@ -4,6 +4,7 @@ import typer
 
 import rocmtrack
 from rocmtrack.cli.options import AsJson
+from rocmtrack.progress import show
 
 
 def command(
@@ -18,4 +19,4 @@ def command(
         if as_json:
             print_json({"run_id": run_id, "deleted": True})
         else:
-            print(f"Deleted {run_id}.")
+            show(f"Deleted {run_id}.")

@@ -7,7 +7,7 @@ def command(as_json: AsJson = False) -> None:
     """Check the GPU, the tools and the store, and say how to fix what is missing."""
     from rocmtrack.jobs.checkup import checks
     from rocmtrack.report.json_lines import print_json
-    from rocmtrack.report.terminal import print_line
+    from rocmtrack.report.terminal import print_prose
 
     broken = False
     for check in checks():
@@ -17,5 +17,5 @@ def command(as_json: AsJson = False) -> None:
         else:
             mark = "ok" if check.ok else "FAILED" if check.essential else "missing" if not check.found else "note"
             details = ". ".join(filter(None, [check.found, check.fix]))
-            print_line(f"{mark:8}{check.name:22}{details}", "" if check.ok else "yellow")
+            print_prose(details or "-", "" if check.ok else "yellow", f"{mark:8}{check.name:22}")
     raise typer.Exit(int(broken))

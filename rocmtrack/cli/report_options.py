@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rocmtrack.errors import RocmtrackError
-from rocmtrack.progress import say
+from rocmtrack.progress import say, show
 
 if TYPE_CHECKING:
     from rocmtrack.kinds.base import Kind
@@ -37,6 +37,6 @@ def print_report(report: "Report", kind: "Kind", rows: int | None, as_markdown: 
     from rocmtrack.report import markdown, terminal
 
     if as_markdown:
-        print(markdown.page(report, kind, rows), end="")
+        show(markdown.page(report, kind, rows).removesuffix("\n"))
     else:
         terminal.print_report(report, kind, rows)

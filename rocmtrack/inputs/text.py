@@ -29,7 +29,13 @@ def byte_blocks(path: Path, limit: int = MAX_STREAMED_BYTES, description: str = 
         limit = min(limit, max(MAX_LOADED_BYTES * 2, on_disk * MAX_EXPANSION))
         shown = progress(description, on_disk) if description and on_disk > _QUICK_BYTES else nullcontext(float)
         size = position = 0
-        with path.open("rb") as file, xopen(file, "rb", threads=0) as stream, shown as advance:
+        # Given no name, xopen goes by the content: browsers unpack a download and leave it its `.gz`.
+        with (
+            path.open("rb") as named,
+            open(named.fileno(), "rb", closefd=False) as file,
+            xopen(file, "rb", threads=0) as stream,
+            shown as advance,
+        ):
             while block := stream.read(_BLOCK_BYTES):
                 size += len(block)
                 advance(file.tell() - position)

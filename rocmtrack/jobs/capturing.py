@@ -1,11 +1,16 @@
 """Capturing what MIOpen does: in a command, or inside this process."""
 
+import atexit
 import contextlib
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import ClassVar, Unpack, overload
+from typing import Any, ClassVar, Unpack, overload
 
 from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
@@ -105,9 +110,12 @@ class Capture:
     """
 
     _active: ClassVar[list["Capture"]] = []
+    _stopping: ClassVar = threading.RLock()
 
     def __init__(self, on_choice: OnChoice | None, keep_output: bool, options: RecordOptions) -> None:
-        self._on_choice, self._keep_output, self._options = on_choice, keep_output, options
+        self._keep_output, self._options = keep_output, options
+        self._callbacks = ThreadPoolExecutor(1)  # not the log's own thread, which `stop` has to wait for
+        self._on_choice = partial(self._callbacks.submit, on_choice) if on_choice else None
         self.run = Run("capture")
 
     def start(self) -> Run:
@@ -135,15 +143,24 @@ class Capture:
         self._stderr = os.dup(2)
         os.dup2(self._log.descriptor, 2)
         self._active.append(self)
+        _replace_sigterm(signal.SIG_DFL, _record_and_terminate)
         return self.run
 
     def stop(self, error: BaseException | None = None) -> Run:
         """End this capture, and any that were started inside it, and record the run."""
-        if self not in self._active:
-            return self.run
-        while self._active[-1] is not self:
-            self._active[-1].stop(error)
-        self._active.pop()
+        self._end(error)
+        with contextlib.suppress(RuntimeError):  # a callback that stops its capture cannot wait for itself
+            self._callbacks.shutdown()
+        return self.run
+
+    def _end(self, error: BaseException | None) -> None:
+        with self._stopping:
+            while self in self._active:
+                self._active.pop()._record(error)
+
+    def _record(self, error: BaseException | None) -> None:
+        if not self._active:
+            _replace_sigterm(_record_and_terminate, signal.SIG_DFL)
         _flush_stderr()
         os.dup2(self._stderr, 2)
         os.close(self._stderr)
@@ -156,7 +173,7 @@ class Capture:
             self._watch.describe(logged)
             self._explain_silence(logged)
             self._absorb(logged, error)
-            return self._job.finish(self.run)
+            self._job.finish(self.run)
 
     def __enter__(self) -> Run:
         return self.start()
@@ -180,12 +197,55 @@ class Capture:
         """Into the run that the script holds, whose own additions win."""
         run = self.run
         run.cases, run.findings = logged.cases, logged.findings + run.findings
-        for part in ("params", "metrics", "tables", "files"):
-            setattr(run, part, {**getattr(logged, part), **getattr(run, part)})
+        logged.log_params(run.params)  # a script may have put any value straight into these
+        logged.log_metrics(run.metrics)
+        run.params, run.metrics = logged.params, logged.metrics
+        run.tags = {name: str(value) for name, value in run.tags.items()}
+        run.tables, run.files = {**logged.tables, **run.tables}, {**logged.files, **run.files}
         run.status = logged.status
         if error and not (isinstance(error, SystemExit) and not error.code):
             run.status = "killed" if isinstance(error, KeyboardInterrupt) else "failed"
-            run.find(f"workload_{run.status}", f"The script raised {type(error).__name__} during the capture.")
+            cause = "was interrupted" if run.status == "killed" else f"raised {type(error).__name__}"
+            run.find(f"workload_{run.status}", f"The script {cause} during the capture.")
+
+
+def _replace_sigterm(old: Any, new: Any) -> None:
+    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == old:
+        signal.signal(signal.SIGTERM, new)
+
+
+def _record_and_terminate(number: int, _frame: object) -> None:
+    """Stands in for SIGTERM's default action. A script's own handler that passes the signal on keeps the last word."""
+    if signal.getsignal(number) is _record_and_terminate:
+        signal.signal(number, signal.SIG_DFL)
+        try:
+            for outermost in Capture._active[:1]:
+                outermost._end(KeyboardInterrupt())
+        finally:
+            signal.raise_signal(number)
+
+
+def _finish_probes() -> None:
+    """A fork in the midst of a probe would inherit a pipe whose end the probe waits for, and with it `stop`."""
+    for running in Capture._active:
+        _ = running._watch.machine
+
+
+def _disown_captures() -> None:
+    """A forked child goes on writing into its parent's captures, and must not end them when it exits."""
+    Capture._active, Capture._stopping = [], threading.RLock()
+    _replace_sigterm(_record_and_terminate, signal.SIG_DFL)
+
+
+@atexit.register
+def _mention_unstopped() -> None:
+    """Publishing needs threads, which an interpreter that is shutting down refuses."""
+    if Capture._active:
+        say("A capture was not stopped. `rocmtrack sync` makes a run of what it recorded.")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_finish_probes, after_in_child=_disown_captures)
 
 
 def _flush_stderr() -> None:

@@ -22,4 +22,4 @@ def add_gemms(run: Run, miopen_logs: Sequence[Path], gemm_logs: Sequence[Path] =
     mixed = miopen_logs if run.params.pop(BLAS_LINES, None) else ()
     calls.add_gemm_calls(run, [*mixed, *gemm_logs])
     if "cases/gemm" in run.metrics:  # a transformer has no convolutions, and that is no fault
-        run.findings = [finding for finding in run.findings if finding.code != "no_miopen_lines"]
+        run.findings = [finding for finding in run.findings if finding.code not in ("no_miopen_lines", "no_cases")]

@@ -11,7 +11,8 @@ from typing import Any
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs.reading import files_in, read
 from rocmtrack.jobs.recording import Job, RecordOptions
-from rocmtrack.model import Run
+from rocmtrack.model import Run, storable
+from rocmtrack.progress import say
 from rocmtrack.tracking.settings import DEFAULT_EXPERIMENT
 
 
@@ -37,7 +38,10 @@ def import_(path: str | Path | Sequence[str | Path], **options: Any) -> Run:
         gpu = {name: value for name, value in run.params.items() if name.startswith("gpu.")}
         where = [job.destination.experiment or DEFAULT_EXPERIMENT, job.destination.parent, job.destination.adopt]
         identity = json.dumps([content.result(), inputs, job.settings, gpu, where], sort_keys=True, default=str)
-        return job.finish(run, uid=hashlib.sha256(identity.encode()).hexdigest()[:32])
+        job.finish(run, uid=hashlib.sha256(identity.encode()).hexdigest()[:32])
+    if (name := recording.get("name")) and run.name != storable(job.secrets.mask(name)):
+        say(f"This content was imported before, as {run.name}. To give it another name, delete that run first.")
+    return run
 
 
 def _checksums(paths: Sequence[Path]) -> list[str]:

@@ -26,13 +26,13 @@ def read(
     With `kind`, that kind gets all paths without being asked whether it knows them.
     """
     settings = settings or {}
-    machine: dict[str, str] = {}
+    descriptions: list[Path] = []
     by_kind: dict[Kind, list[Path]] = {}
     for path, reader in (found for given in dict.fromkeys(paths) for found in _recognised(given, kind)):
         if reader:
             by_kind.setdefault(reader, []).append(path)
         else:
-            machine |= {name: str(value) for name, value in described_params(path).items() if value is not None}
+            descriptions.append(path)
     gemm_logs = gemms.take_logs(by_kind)
     if len(by_kind) > 1:
         examples = " and ".join(f"{files[0]} ({kind.name})" for kind, files in by_kind.items())
@@ -40,11 +40,21 @@ def read(
     reader, files = next(iter(by_kind.items()), (Kind(), []))
     options = {name: value for name, value in options.items() if value is not None}
     refuse_unknown(options, reader, reader.read)
+    logs = files if reader.name == "capture" else []
+    machine = _machine(logs, descriptions)
     run = reader.read(files, {**machine, **settings}, **options) if files else Run("machine")
+    if (arch := run.params.get("gpu.arch")) and arch != machine.get("gpu.arch", arch):
+        machine = _machine(logs, descriptions, arch)
     gemms.add_gemms(run, files, gemm_logs)
     run.params = machine | run.params
     run.log_params({"input.path": os.path.commonpath([path.absolute() for path in paths])})
     return complete(run, settings)
+
+
+def _machine(logs: Sequence[Path], descriptions: Sequence[Path], arch: str | None = None) -> dict[str, str]:
+    """A job's log may begin with rocminfo's output. With `arch`, GPUs that did not do the work lend no facts."""
+    found = [described_params(path, arch, is_log=path in logs) for path in [*logs, *descriptions]]
+    return {name: str(value) for params in found for name, value in params.items() if value is not None}
 
 
 def taken_by(method: Callable[..., object], options: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,7 +89,13 @@ def _recognised(path: Path, kind: str | None = None) -> list[tuple[Path, Kind | 
         return [(path, kind_named(kind))]
     found = list(_recognise(path)) or [item for file in files_in(path) for item in _recognise(file)]
     if not found:
-        state = "is empty" if path.is_file() and not text.head(path).strip() else "holds nothing that rocmtrack knows"
+        head = text.head(path) if path.is_file() else None
+        if head and "\0" in head:
+            raise RocmtrackError(
+                f"{path}: is an archive or another binary file that rocmtrack does not know. Unpack it, or save it as "
+                "UTF-8. A single file may stay compressed with gzip, bzip2, xz or zstd."
+            )
+        state = "holds nothing that rocmtrack knows" if head is None or head.strip() else "is empty"
         formats = "; ".join(kind.reads for kind in all_kinds() if kind.reads)
         raise RocmtrackError(f"{path}: {state}, and has no MIOpen lines. It reads {formats}.")
     return found

@@ -10,7 +10,7 @@ from rocmtrack.errors import RocmtrackError, StoreError
 from rocmtrack.jobs import browsing
 from rocmtrack.jobs.browsing import Source
 from rocmtrack.jobs.recording import WORKLOAD_TAG
-from rocmtrack.model import Run
+from rocmtrack.model import Run, storable
 from rocmtrack.privacy import Secrets
 from rocmtrack.tracking import loading
 from rocmtrack.tracking.settings import tracking_uri
@@ -71,4 +71,4 @@ def _distinct(runs: Sequence[Run]) -> list[Run]:
 def workload_of(run: Run | loading.Listed) -> str:
     """A path's run has no tag yet, and goes by the name that `import` would give it."""
     named = run.params.get("workload.name") or run.params.get("workload.command")
-    return run.tags.get(WORKLOAD_TAG) or named or run.name
+    return storable(run.tags.get(WORKLOAD_TAG) or named or run.name)

@@ -23,10 +23,11 @@ def log(cases: Cases, *, metrics: Mapping[str, float] | None = None, **options: 
     """
     rows = _rows(cases)
     first = rows.drop_duplicates("case").set_index("case")
+    if "status" in rows:  # a launch that failed is not hidden by one that went well
+        first["status"] = first["status"].mask(first.index.isin(rows["case"][rows["status"] == "failed"]), "failed")
     table = first.assign(time_us=rows.groupby("case")["time_us"].median()).reset_index()
-    table = table.assign(
-        **{name: value for name, value in {"basis": "measured", "calls": 1}.items() if name not in table}
-    )
+    defaults = {"basis": table["time_us"].notna().map({True: "measured", False: "unknown"}), "calls": 1}
+    table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
     try:
         run = Run("timings", case_table(table))
     except (TypeError, ValueError) as error:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from rocmtrack.model import Run
+from rocmtrack.progress import show
 
 if TYPE_CHECKING:
     from rocmtrack.comparison.result import Comparison
@@ -51,7 +52,7 @@ def comparison_object(comparison: "Comparison") -> dict[str, Any]:
 
 
 def print_json(value: Mapping[str, Any]) -> None:
-    print(json.dumps(value, allow_nan=False, default=_plain), flush=True)
+    show(json.dumps(value, allow_nan=False, default=_plain))
 
 
 def _plain(value: Any) -> Any:

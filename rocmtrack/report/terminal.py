@@ -5,6 +5,7 @@ import sys
 import textwrap
 from collections.abc import Sequence
 from itertools import zip_longest
+from typing import Any
 
 import pandas as pd
 from rich.cells import cell_len
@@ -13,14 +14,17 @@ from rich.text import Text
 
 from rocmtrack.kinds.base import Kind
 from rocmtrack.model import Finding, Run
+from rocmtrack.progress import show
 from rocmtrack.report import summary
 from rocmtrack.views import Report, Section
 
 _PIPE_WIDTH = 2000
 _LONGEST_CELL = 110
 _LONGEST_SENTENCE = 600
+_SHORT_TEXT = 28
 _NARROWEST_TEXT = 12
 _GAP = "  "
+_NAMES = ("case", "name", "workload")
 _SENTENCES = ("evidence", "what changed")
 _TONES = {"good": "bold green", "bad": "bold red", "unsure": "bold yellow", "plain": "bold"}
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -36,7 +40,20 @@ def _text(content: str, style: str = "") -> Text:
 
 
 def print_line(line: str = "", style: str = "") -> None:
-    _console().print(_text(line, style), soft_wrap=True)
+    """Never folded, so that a command or a link can be copied."""
+    console = _console()
+    with console.capture() as styled:
+        console.print(_text(line, style), soft_wrap=True, end="")
+    show(styled.get())
+
+
+def print_prose(text: str, style: str = "", start: str = "") -> None:
+    """On a screen it is folded between words, under the end of `start`. What stands in backticks stays whole."""
+    if not sys.stdout.isatty():
+        return print_line(start + text, style)
+    indents: dict[str, Any] = {"initial_indent": start, "subsequent_indent": " " * len(start)}
+    glued = re.sub(r"`[^`]+`", lambda code: code[0].replace(" ", "\0"), text)  # print_line makes spaces of these
+    print_line(textwrap.fill(glued, _console().width, break_long_words=False, break_on_hyphens=False, **indents), style)
 
 
 def print_section(section: Section, kind: Kind | None = None, rows: int | None = None) -> None:
@@ -45,31 +62,38 @@ def print_section(section: Section, kind: Kind | None = None, rows: int | None =
         return
     print_line()
     if section.title:
-        print_line(section.title, "bold")
+        print_prose(section.title, "bold")
     if not shown.empty:
         _print_table(shown)
     if hidden:
         print_line(f"... and {hidden:,} more (--rows 0 shows all)", "dim")
     if section.note:
-        print_line(section.note, "dim")
+        print_prose(section.note, "dim")
 
 
 def _print_table(rows: pd.DataFrame) -> None:
-    """A screen is too narrow for a column of sentences, so there each goes under its row."""
-    console = _console()
+    """On a screen, a column of sentences goes under each row, and names that would not fit go above it."""
+    available = _console().width
     below = next((name for name in _SENTENCES if name in rows), None) if sys.stdout.isatty() else None
     columns = [_cells(str(name), column) for name, column in rows.items() if name != below]
     numeric = [column.dtype.kind in "iuf" for name, column in rows.items() if name != below]
-    widths = _widths(columns, numeric, console.width)
-    header, *lines = (_row(cells, widths, numeric) for cells in zip(*columns, strict=True))
-    print_line(f"{header}\n{'─' * (sum(widths) + len(_GAP) * (len(widths) - 1))}", "dim")
+    lifted = _lifted(columns, numeric, available)
+    above = [_GAP.join(cells) for cells in zip(*(columns[place] for place in lifted), strict=True)]
+    if lifted:  # an empty first column indents the rest
+        columns = [[""] * len(above), *(column for place, column in enumerate(columns) if place not in lifted)]
+        numeric = [False, *(is_number for place, is_number in enumerate(numeric) if place not in lifted)]
+    widths = _widths(columns, numeric, available)
+    lines = [_row(cells, widths, numeric) for cells in zip(*columns, strict=True)]
+    header, *lines = map("\n".join, zip(above, lines, strict=True)) if above else lines
+    rule = "─" if _console().encoding.startswith("utf") else "-"
+    print_line(f"{header}\n{rule * min(max([_span(widths), *map(cell_len, above)]), available)}", "dim")
     if not below:
-        print("\n".join(lines), flush=True)
+        show("\n".join(lines))
         return
     for line, detail in zip(lines, rows[below], strict=True):
-        print_line(line)
+        show(line)
         if isinstance(detail, str):
-            print_line(textwrap.fill(detail, console.width, initial_indent=_GAP, subsequent_indent=_GAP), "cyan")
+            print_prose(detail, "cyan", _GAP)
 
 
 def _cells(name: str, column: pd.Series) -> list[str]:
@@ -78,13 +102,36 @@ def _cells(name: str, column: pd.Series) -> list[str]:
     return [text if text.isprintable() else _CONTROL.sub(" ", text).replace("\n", " ") for text in texts]
 
 
+def _span(widths: Sequence[int]) -> int:
+    return sum(widths) + len(_GAP) * (len(widths) - 1)
+
+
+def _readable_width(column: Sequence[str]) -> int:
+    """The least width that breaks no word, and folds no short text."""
+    longest_word = max(map(cell_len, " ".join(column).split()), default=0)
+    return min(max(map(cell_len, column)), max(longest_word, _SHORT_TEXT))
+
+
+def _lifted(columns: Sequence[Sequence[str]], numeric: Sequence[bool], available: int) -> list[int]:
+    """The names, then the longest texts, until the other columns fit."""
+    widths = dict(enumerate(map(_readable_width, columns)))
+    texts = [place for place in widths if not numeric[place]][: len(columns) - 1]
+    lifted: list[int] = []
+    for place in sorted(texts, key=lambda place: (columns[place][0] not in _NAMES, -widths[place])):
+        if _span([0] * bool(lifted) + [*widths.values()]) > available and (not lifted or widths[place] >= _SHORT_TEXT):
+            lifted.append(place)
+            del widths[place]
+    return lifted
+
+
 def _widths(columns: Sequence[Sequence[str]], numeric: Sequence[bool], available: int) -> list[int]:
     """The widest texts give way until the table fits. rich's own table takes half a millisecond for each row."""
     widths = [max(map(cell_len, column)) for column in columns]
-    texts = [place for place, is_number in enumerate(numeric) if not is_number]
-    for _ in range(sum(widths) + len(_GAP) * (len(widths) - 1) - available if texts else 0):
-        widest = max(texts, key=widths.__getitem__)
-        widths[widest] -= widths[widest] > _NARROWEST_TEXT
+    if _span(widths) > available:
+        for least in (list(map(_readable_width, columns)), [_NARROWEST_TEXT] * len(columns)):
+            for _ in range(_span(widths) - available):
+                if wide := [place for place, width in enumerate(widths) if width > least[place] and not numeric[place]]:
+                    widths[max(wide, key=widths.__getitem__)] -= 1
     return widths
 
 
@@ -107,27 +154,27 @@ def print_findings(findings: Sequence[Finding]) -> None:
         print_line()
         print_line("Findings", "bold")
     for finding in findings:
-        print_line(f"- {finding.message}", "yellow")
+        print_prose(finding.message, "yellow", "- ")
 
 
 def print_run(run: Run, kind: Kind, sections: Sequence[Section], rows: int | None = None) -> None:
     print_line(f"{run.kind} {run.name}: {run.status}", "bold")
-    print_line(summary.headline(run, kind))
+    print_prose(summary.headline(run, kind))
     for section in (summary.case_section(run, kind), *sections):
         print_section(section, kind, rows)
     print_findings(run.findings)
 
 
 def print_report(report: Report, kind: Kind, rows: int | None = None) -> None:
-    print_line(report.lead, _TONES[report.tone])
+    print_prose(report.lead, _TONES[report.tone])
     for line in report.lines:
-        print_line(line)
+        print_prose(line)
     for section in report.sections:
         print_section(section, kind, rows)
     if report.notes or report.commands or report.links:
         print_line()
     for note in report.notes:
-        print_line(note, "yellow")
+        print_prose(note, "yellow")
     for purpose, commands in report.commands.items():
         print_line(f"{purpose}:")
         for command in commands:

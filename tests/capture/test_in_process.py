@@ -1,7 +1,10 @@
 """`with rocmtrack.capture():` and start/stop."""
 
+import inspect
 import json
 import os
+import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -79,9 +82,11 @@ def test_a_script_adds_its_own_values(store):
         run.log_params({"batch": 32})
         run.log_metrics({"rate/images_s": 812.5})
         run.log_file("notes.txt")
+        run.params["epochs"] = run.tags["epochs"] = 3
 
     stored = store.get_run(run.run_id).data
     assert (stored.params["model"], stored.params["batch"], stored.metrics["rate/images_s"]) == ("resnet", "32", 812.5)
+    assert stored.params["epochs"] == stored.tags["epochs"] == "3"
     assert rocmtrack.load("mine").files["notes.txt"].read_text() == "baseline"
     assert summary(run) == {8: ("GemmFwdRest", 250, 1)}
 
@@ -137,3 +142,53 @@ def test_a_long_lived_app_hears_of_each_choice_as_it_is_made():
     assert was_live
     assert heard == [("GemmFwdRest", 250, "measured", 8), ("GemmFwdRest", 250, "measured", 9)]
     assert capture.stop() is run
+
+
+def test_a_callback_can_stop_its_capture():
+    stopped = queue.SimpleQueue()
+    capture = rocmtrack.capture(on_choice=lambda _: stopped.put(summary(capture.stop())), offline=True)
+
+    capture.start()
+    log(8)
+
+    assert stopped.get(timeout=120) == {8: ("GemmFwdRest", 250, 1)}
+    assert capture.stop().run_id
+
+
+def app(body):
+    Path("app.py").write_text(
+        f"import os, signal, sys, rocmtrack\n{inspect.getsource(log)}\nfrom tests.capture.logs import *\n{body}"
+    )
+    return spawn("app.py", program=[sys.executable])
+
+
+def test_a_forked_child_adds_to_the_capture_and_does_not_end_it():
+    result = app(
+        "with rocmtrack.capture(name='forked', offline=True):\n"
+        "    if not os.fork(): log(1); sys.exit()\n"
+        "    os.wait(); log(2)"
+    )
+
+    assert (result.status, result.err) == (0, "")
+    assert set(summary(rocmtrack.load("forked"))) == {1, 2}
+
+
+def test_sigterm_records_the_run_and_still_ends_the_process():
+    result = app("with rocmtrack.capture(name='ended', offline=True): log(1); signal.raise_signal(signal.SIGTERM)")
+
+    run = rocmtrack.load("ended")
+    assert (result.status, run.status, set(summary(run))) == (-signal.SIGTERM, "killed", {1})
+
+
+def test_a_scripts_own_sigterm_handler_keeps_the_last_word():
+    with rocmtrack.capture(offline=True) as run:
+        earlier = signal.signal(signal.SIGTERM, own := lambda *arguments: earlier(*arguments))
+        signal.raise_signal(signal.SIGTERM)
+
+    assert (run.status, signal.signal(signal.SIGTERM, signal.SIG_DFL)) == ("ok", own)
+
+
+def test_a_capture_that_is_never_stopped_says_how_to_get_its_run():
+    result = app("rocmtrack.capture(offline=True).start(); log(1)")
+
+    assert "`rocmtrack sync` makes a run" in result.err

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import shutil
 from pathlib import Path
 
 import pytest
@@ -179,7 +180,7 @@ def test_a_last_time_that_an_earlier_line_confirms_is_used():
     [
         (b"", "is empty"),
         (b"epoch 1 done\n", "no MIOpen lines"),
-        (bytes(range(256)) * 9, "nothing that rocmtrack knows"),
+        (bytes(range(256)) * 9, "binary file"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
     ],
 )
@@ -215,3 +216,84 @@ def test_any_damage_still_gives_a_run_with_distinct_cases(lines):
 
 def choice_of(run, name):
     return run.cases.set_index("case").loc[name, "choice"]
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    ["[pod/train-{}/main] ", "[1,mpirank:{},algo-1]<stderr>:", "[trainer_{}]:", "Jan 02 10:00:00 n1 python[{}]: "],
+)
+def test_ranks_under_any_tag_stay_apart_in_the_stored_log_too(prefix):
+    ranks = [prefixed(prefix.format(n), [*find(n, ms=n), *call(n)]) for n in (1, 2)]
+
+    run = load(text(*zip(*ranks, strict=True)))
+    stored = load(run.files["miopen.log"].select(Path("train.log").read_text()), "stored.log")
+
+    assert summary(run) == summary(stored) == {n: ("GemmFwdRest", n * 1000, 1) for n in (1, 2)}
+
+
+def test_the_workloads_output_on_miopens_lines_is_not_stored():
+    bar = " 50%|#####| 5/10 [00:01<00:01, patient=alice]"
+    lines = [
+        *prefixed(bar, [*find(8), "MIOpen Error: no kernel"]),
+        *call(8),
+        "alice runs MIOpenDriver for MIOpen(alice)",
+    ]
+
+    run = load(text(lines))
+
+    stored = run.files["miopen.log"].select(text(lines))
+    assert stored == text(find(8), ["MIOpen Error: no kernel"], call(8))
+    assert "alice" not in str(run.findings)
+
+
+def test_a_long_prefix_that_is_nearly_a_rank_is_read():
+    assert summary(load(text(prefixed("1: " * 100 + "?", CLEAN.splitlines())))) == EXPECTED
+
+
+def test_a_download_that_was_unpacked_under_its_old_name_is_read():
+    assert summary(load(CLEAN, "train.log.gz")) == EXPECTED
+
+
+@pytest.mark.parametrize("form", ["zip", "tar", "gztar"])
+def test_an_archive_is_named_as_the_cause(form):
+    Path("train.log").write_text(CLEAN)
+
+    with pytest.raises(rocmtrack.RocmtrackError, match=r"is an archive .* Unpack it"):
+        rocmtrack.load(shutil.make_archive("logs", form, base_dir="train.log"))
+
+
+def test_paths_and_arguments_that_are_no_utf8_are_recorded(cli):
+    names = ["caf\udce9.log", "caf\udce8.log"]
+    for name in names:
+        Path(name).write_text(CLEAN)
+
+    imported = cli("import", *names, "--merge", "--offline", "--set", "site=K\udcf6ln")
+    captured = cli("capture", "--offline", "--", "cat", names[0])
+    compared = cli("compare", names[0], *names)
+
+    assert {result.status for result in (imported, captured, compared, cli("list"), cli("history"))} == {0}
+
+
+def test_a_second_import_under_another_name_says_which_name_holds(cli, store):
+    Path("train.log").write_text(CLEAN)
+    cli("import", "train.log", "--name", "first")
+
+    assert "imported before, as first" in cli("import", "train.log", "--name", "second").err
+
+
+def rocminfo(*gpus):
+    agent = "Agent {}\n  Name: {}\n  Marketing Name: {}\n  Device Type: GPU\n  Compute Unit: {}\n"
+    return "HSA Agents\n" + "".join(agent.format(number, *gpu) for number, gpu in enumerate(gpus, 1))
+
+
+@pytest.mark.parametrize(("arch", "model"), [("gfx1100", "Big"), ("gfx1036", "Small"), ("gfx90a", None)])
+def test_rocminfo_at_the_start_of_a_log_describes_the_gpu_that_did_the_work(arch, model):
+    start = rocminfo(("gfx1036", "Small", 2), ("gfx1100", "Big", 96))
+
+    run = load(start + text([info("get_device_name", f"Raw device name: {arch}")]) + CLEAN)
+
+    assert (run.params["gpu.arch"], run.params.get("gpu.model")) == (arch, model)
+
+
+def test_a_log_that_names_no_work_says_so():
+    assert codes(load(text([info("Handle", "stream: 0x1, device_id: 0")]))) == ["no_cases"]

@@ -159,7 +159,7 @@ def test_options_that_cannot_work_are_refused(cli, options, message):
     assert (result.status, message in result.err) == (2, True)
 
 
-def test_on_a_narrow_screen_names_fold_and_evidence_goes_under_its_row(capsys, monkeypatch):
+def test_on_a_narrow_screen_names_go_above_their_row_and_evidence_under_it(capsys, monkeypatch):
     monkeypatch.setattr("sys.stdout.isatty", lambda: True, raising=False)
     monkeypatch.setenv("COLUMNS", "30")
     monkeypatch.setenv("TTY_COMPATIBLE", "0")
@@ -168,10 +168,12 @@ def test_on_a_narrow_screen_names_fold_and_evidence_goes_under_its_row(capsys, m
     terminal.print_section(Section("", pd.DataFrame(rows, columns=["case", "ratio", "evidence"])))
 
     assert capsys.readouterr().out.splitlines()[1:] == [
-        "case                     ratio",
-        "─" * 30,
-        "fwd fp16 8x64x28x28 k64   3.25",
-        "3x3",
+        "case",
+        "  ratio",
+        "─" * 27,
+        "fwd fp16 8x64x28x28 k64 3x3",
+        "   3.25",
         "  solver Gemm -> Naive",
-        "a [2J b                      1",
+        "a [2J b",
+        "      1",
     ]

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rocmtrack.kinds.miopen.command import Operation, driver_command
+from rocmtrack.kinds.miopen.kind import MiopenKind
 from rocmtrack.kinds.miopen.problem import DIRECTION_NAMES, Problem
 from rocmtrack.model import UNKNOWN, Run, case_table, counted
 
@@ -54,9 +55,10 @@ def find_naive_winners(run: Run, cases: pd.DataFrame) -> None:
     naive = cases[is_naive(cases["choice"])]
     run.log_metrics({"cases/naive": len(naive)})
     if len(naive):
+        costliest = MiopenKind().label(naive["case"].iloc[0])
         run.find(
             "naive_solver",
-            f"A naive solver won in {counted(len(naive), 'case')}, the costliest `{naive['case'].iloc[0]}`. It is "
+            f"A naive solver won in {counted(len(naive), 'case')}, the costliest `{costliest}`. It is "
             "MIOpen's last resort and often tens of times slower. Try MIOPEN_FIND_MODE=1 with an empty "
             "MIOPEN_USER_DB_PATH, more workspace, or another layout or dtype, and check for MIOPEN_DEBUG_* variables "
             "that switch solvers off.",

@@ -66,4 +66,9 @@ def _entries(records: list[str]) -> pd.DataFrame:
         "time_us": pc.round(pc.multiply(fields.field("ms").cast(pa.float64()), 1000), 6),
         "workspace_bytes": fields.field("workspace").cast(pa.float64()),
     }
-    return pa.table(columns).sort_by([("record", "ascending"), ("time_us", "ascending")]).to_pandas().astype({"workspace_bytes": "Int64"})
+    return (
+        pa.table(columns)
+        .sort_by([("record", "ascending"), ("time_us", "ascending")])
+        .to_pandas()
+        .astype({"workspace_bytes": "Int64"})
+    )

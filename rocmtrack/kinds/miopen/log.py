@@ -30,7 +30,6 @@ _INSERTED = re.compile(rf"(\S+), content (?:inserted|overwritten): (?=.*miopenCo
 _SKIPPED = re.compile(r"Solver <(.+)>, workspace required: (\d{1,18})")
 _DB_KEY, _NETWORK_CONFIG = re.compile(rf"(?<![\d-]){keys.DB_KEY}"), re.compile(rf"(?<![\dx]){keys.NETWORK_CONFIG}")
 _USER_DB = re.compile(r"gfx[\w.-]{1,80}\.(?:ufdb|udb|updb)")
-_FAILED_CHECK = re.compile(r"(?:Forward|Backward) Convolution[A-Za-z ]* (?:FAILED|Failed): .*")
 _FACTS = {
     "gpu.arch": r"Raw device name: (gfx\w+)",
     "gpu.features": r"Raw device name: gfx\w+:(\S+)",
@@ -166,8 +165,8 @@ def _bare_event(line: str) -> tuple[str | None, Event | None]:
     if "MIOpen Driver: " in line:
         return None, (LogReader.learn, banner_facts(line))
     if "MIOpen Error" in line:
-        return "Error", (LogReader.remark, "miopen_errors", line.strip())
-    if " Convolution" in line and (failure := _FAILED_CHECK.search(line)):
+        return "Error", (LogReader.remark, "miopen_errors", line[line.index("MIOpen Error") :].strip())
+    if " Convolution" in line and (failure := log_lines.FAILED_CHECK.search(line)):
         return None, (LogReader.remark, "verification_failed", failure[0])
     return None, None
 
@@ -210,7 +209,7 @@ def _find_event(function: str, message: str) -> Event | None:
         return (Stream.benchmarking,)
     if message.startswith(("Using TunaNet Fallback", "Using WTI Fallback")):
         return (Stream.estimating,)
-    if function == "EvaluateInvokers" and (match := _TIMED.match(message)):
+    if function.endswith(("EvaluateInvokers", "FindCore")) and (match := _TIMED.match(message)):
         return Stream.timed, Rival(match[1], _microseconds(match[2]), int(match[3]) if match[3] else None, "measured")
     if function == "SetValues" and (match := _INSERTED.match(message)):
         rival = Rival(match["solver"], _microseconds(match["ms"]), int(match["workspace"]), "measured")

@@ -21,10 +21,15 @@ LOGGED_COMMAND = re.compile(r"(?:\S*MIOpenDriver(?:\.exe)? )?(.*)")
 _TIMESTAMP = re.compile(r"\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.,\d]*Z?\]? ?|\[ *\d+\.\d+\] ?")
 _LEADING_TIMESTAMP = re.compile(rf"\n(?:{_TIMESTAMP.pattern})")
 _OWN_CLOCKS = re.compile(r"\(HIP\)[ \d][ \d.]*+(?:\([^)\n]*+\))?: ")
-_RANK = r"\[[A-Za-z ]*\d+(?:,\d+)?\](?:<std\w+>)?:? ?| *\d+: |\(\w+ pid=\d+[^)]*\) "  # torchrun, MPI, srun, Ray
-_PREFIX = re.compile(rf"(?:{_RANK}|[\w.-]+: |[\w.-]+ +\| )*(?:(?:[\w.-]+ )?\d{{1,7}} )?")
-_LEADING_RANK, _TRAILING_THREAD = re.compile(_RANK), re.compile(r"(?<![\d:.,])\d{1,7} $")
-_KEPT_LINE = re.compile(r"MIOpen\(|MIOpenDriver|MIOpen Error|MIOpen Driver: |Convolution[A-Za-z ]* F[AILEDailed]{5}")
+_TAG = (
+    r"[A-Za-z ]*\d+(?:,\d+)?|(?=[^\]\n]*[A-Za-z]{2})(?=[^\]\n]*\d)[\w./=:,-]+"  # as in `rank 3` or `pod/train-3/main`
+)
+_RANK = rf"\[(?:{_TAG})\](?:<std\w+>)?:? ?| *\d+: |\(\w+ pid=\d+[^)\n]*\) "  # torchrun, MPI, kubectl, srun, Ray
+_PREFIX = re.compile(rf"(?:{_RANK}|[\w.-]+: |[\w.-]+ +\| )*+(?:(?:[\w.-]+ )?\d{{1,7}} )?")
+_LEADING_RANK, _TRAILING_THREAD = re.compile(_RANK), re.compile(r"\[\d+\]: $|(?<![\d:.,])\d{1,7} $")
+FAILED_CHECK = re.compile(r"(?:Forward|Backward) Convolution[A-Za-z ]* (?:FAILED|Failed): .*")
+_NO_PLAIN_RECORD = re.compile(rf"\n(?!(?:\d++ |(?:{_TIMESTAMP.pattern})?{_PREFIX.pattern})MIOpen\()(.*)")
+_BARE_TEXT = re.compile(rf"{BARE_COMMAND.pattern}|MIOpen Error.*|Timestamp: .*MIOpen Driver: .*|{FAILED_CHECK.pattern}")
 
 
 @lru_cache(maxsize=1 << 12)
@@ -45,7 +50,17 @@ def without_clocks(block: str) -> str:
 
 
 def only_miopen(block: str) -> str:
-    """Without the workload's own lines, which are its business alone."""
-    if block.count("MIOpen(") == block.count("\n") and block.endswith("\n"):
+    """Without the workload's own output, which is its business alone, even on the line of a record."""
+    lines = "\n" + block.removesuffix("\n")
+    if lines.count("\nMIOpen(") == lines.count("\n"):
         return block
-    return "".join(filter(_KEPT_LINE.search, block.splitlines(keepends=True)))
+    kept = _NO_PLAIN_RECORD.sub(_miopens_part, lines)[1:]
+    return kept and kept + "\n" * block.endswith("\n")
+
+
+def _miopens_part(line: re.Match[str]) -> str:
+    prefix, marker, rest = line[1].partition("MIOpen(")
+    if marker and CLOCKED_HEADER.match(marker + rest):
+        return "\n" + f"{stream_of(prefix)} {marker}{rest}".lstrip()
+    bare = ("MIOpen" in line[1] or "Convolution" in prefix) and _BARE_TEXT.search(line[1])
+    return f"\n{bare[0]}" if bare else ""

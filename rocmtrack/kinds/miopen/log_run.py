@@ -15,7 +15,7 @@ from rocmtrack.kinds.miopen.log import LogReader
 from rocmtrack.kinds.miopen.log_lines import BLAS_LINES, only_miopen
 from rocmtrack.kinds.miopen.log_stream import Choice, Rival, Work
 from rocmtrack.kinds.miopen.problem import DIRECTION_NAMES
-from rocmtrack.model import UNKNOWN, Excerpt, Run, counted
+from rocmtrack.model import UNKNOWN, Excerpt, Run, counted, storable
 
 _TRUST = ["measured", "cached", "unknown", "estimated"]
 _LOGGING = "MIOPEN_LOG_LEVEL=5 and MIOPEN_ENABLE_LOGGING_CMD=1"
@@ -30,7 +30,7 @@ def read_logs(paths: Sequence[Path], settings: Mapping[str, str]) -> Run:
     reader = LogReader({name.removeprefix("env."): value for name, value in settings.items()})
     files, cut = {}, []
     for number, path in enumerate(paths, 1):
-        reader.start_file(f"{path.name}#{number}" if len(paths) > 1 else "")
+        reader.start_file(f"{storable(path.name)}#{number}" if len(paths) > 1 else "")
         previous = ""
         for block in text_blocks(path, description=f"Reading {path.name}"):
             if not block.endswith("\n") and _may_be_cut(block, previous):
@@ -182,3 +182,5 @@ def _add_findings(run: Run, reader: LogReader, by_work: Mapping[Work, list[Choic
         run.find(code, message.format(count=counted(count, noun), first=reader.first_remarks[code]))
     if len(reader.arches) > 1:
         run.find("mixed_gpus", f"The log mixes GPUs ({', '.join(sorted(reader.arches))}). Capture one model at a time.")
+    if cases.empty and not run.findings:
+        run.find("no_cases", f"MIOpen was loaded, but its log names no work. If it did some, record with {_LOGGING}.")

@@ -15,6 +15,7 @@ import time
 _READ_BYTES = 1 << 20
 _RANK = rb"(?:\[[^\]\r\n]{1,40}\](?:<std\w+>)?:? ?| *\d+: |[\w.-]+: (?=[\w.-]* ?\d+ M)|\(\w+ pid=\d+[^)\r\n]*\) )*"
 _HEADER = rb"MIOpen\((?:HIP|OpenCL)\)[ \d.]*(?:\([^)\n]*\))?: "
+_BARE_START = re.compile(rb"MIOpen Error|miopen\w+: \./bin/MIOpenDriver ")
 
 
 def _write(descriptor: int, data: bytes) -> None:
@@ -62,8 +63,8 @@ class Splitter:
                 continue
             # A record may follow a progress bar on the same line.
             record = self._record.search(line) if b"MIOpen(" in line else None
-            if record or b"MIOpen Error" in line or b": ./bin/MIOpenDriver " in line:
-                logged.append(line[record.start() if record else 0 :].removesuffix(b"\n") + b"\n")
+            if start := record or _BARE_START.search(line):
+                logged.append(line[start.start() :].removesuffix(b"\n") + b"\n")
             shown.append(line[: record.start()] if record and record[1] is None else line)
         return b"".join(logged), b"".join(shown), data
 
