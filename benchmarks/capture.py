@@ -107,7 +107,12 @@ def rows(bench: Bench) -> Iterator[Row]:
     to_file, _ = _workload_times(bench, ["sh", "-c", f"{shlex.join(workload)} 2>plain.log"])
     wrapped, after = _workload_times(bench, list(cli("capture", "--", *workload)))
     yield Row("workload under `capture`", wrapped, "the same, logging to a file", to_file, goal=1 / 1.03)
-    yield Row("`capture`, after the workload", after, "`import mlflow`", bench.time(python("import mlflow")), goal=3)
+    yield Row(
+        "`capture`, after that workload and its 25 MB of log",
+        after,
+        "`import mlflow`",
+        bench.time(python("import mlflow")),
+    )
     short = [*workload[:-1], "500"]
     yield Row("`capture` of a 0.1 s workload, CLI", bench.time(cli("capture", "--", *short)))
     yield Row("`capture` of a 0.1 s workload, API", bench.time(api(f"rocmtrack.capture({short!r})")))

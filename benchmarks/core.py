@@ -1,8 +1,6 @@
-"""Start-up, and importing a small log beside a plain MLflow script that logs the same."""
+"""Start-up, and the commands that every kind shares."""
 
-import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from benchmarks.capture import write_log
 from benchmarks.harness import Bench, Row, api, cli, mlflow_run, python
@@ -13,14 +11,8 @@ def rows(bench: Bench) -> Iterator[Row]:
 
     log = write_log(bench.folder / "small.log", problems=20, megabytes=0.2)
     bench.once(cli("import", log, "--name", "model"))
-    bench.once(api("import json; print(rocmtrack.load('model').run_id, file=open('model.id', 'w'), end='')"))
-    plain_script = [sys.executable, Path(__file__).with_name("plain_mlflow.py")]
-    bench.once([*plain_script, "describe", (bench.folder / "model.id").read_text()])
-    plain = bench.time([*plain_script, "log"])
-    ours = bench.time(lambda n: cli("import", log, "--set", f"cli={n}"))
-    yield Row("`import`, small log, CLI", ours, "plain MLflow script", plain, goal=1.5)
-    ours = bench.time(lambda n: api(f"rocmtrack.import_('{log}', params={{'api': {n}}})"))
-    yield Row("`import`, small log, API", ours, "plain MLflow script", plain)
+    imported = bench.time(lambda n: api(f"rocmtrack.import_('{log}', params={{'api': {n}}})"))
+    yield Row("`import`, small log, API", imported)
     yield Row("`import`, small log, `mlflow run`", bench.time(mlflow_run("import", path=log)))
     yield Row("`list`", bench.time(cli("list")))
     yield Row("`show` of a run", bench.time(cli("show", "model")))

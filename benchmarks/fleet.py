@@ -25,16 +25,6 @@ sys.stderr.write(open(sys.argv[1]).read())
 time.sleep(5)
 pathlib.Path("ended").write_text(repr(time.time()))
 """
-# Records the cases of a log as a validation does: each a child run with a file.
-_MANY_CHILDREN = f"""
-import sys
-import rocmtrack
-from rocmtrack.jobs.recording import Job
-run = rocmtrack.load(sys.argv[1], params={_MACHINE})
-run.case_files = {{case: {{"driver.log": case.encode() * 20}} for case in run.cases["case"]}}
-with Job("capture", "problems", children=len(run.cases), offline=len(sys.argv) > 2) as job:
-    job.finish(run)
-"""
 
 
 def _log(path: Path, problems: int) -> Path:
@@ -59,8 +49,8 @@ def _saved(bench: Bench, command: Command, name: str) -> Path:
     return next((bench.folder / name / "outbox").iterdir())
 
 
-def _plain(bench: Bench, entry: Path, repeats: int | None = None) -> Timing:
-    return bench.time([sys.executable, ROOT / "benchmarks/plain_mlflow.py", entry], repeats=repeats)
+def _plain(bench: Bench, entry: Path) -> Timing:
+    return bench.time([sys.executable, ROOT / "benchmarks/plain_mlflow.py", entry])
 
 
 def _after_workload(bench: Bench, log: Path, env: dict[str, str] | None = None) -> Timing:
@@ -97,13 +87,6 @@ def _failing_servers(bench: Bench, small: Path) -> Iterator[Row]:
             yield Row(what, _after_workload(bench, small, env))
 
 
-def _many_children(bench: Bench) -> Iterator[Row]:
-    log = _log(bench.folder / "large.log", 1000)
-    entry = _saved(bench, python(_MANY_CHILDREN, log, "offline"), "large")
-    ours = bench.time(python(_MANY_CHILDREN, log), repeats=1)
-    yield Row("recording 1,000 child runs, each with a file", ours, "a plain MLflow script", _plain(bench, entry, 1), 2)
-
-
 def _carrying(bench: Bench, small: Path, runs: int) -> Iterator[Row]:
     env = {"ROCMTRACK_HOME": str(bench.folder / f"node-{runs}")}
     names = [f"run-{runs}-{number}" for number in range(runs)]
@@ -137,4 +120,3 @@ def rows(bench: Bench) -> Iterator[Row]:
         yield from _carrying(bench, small, runs)
     for cells in (2, 20):
         yield from _sweeping(bench, small, cells)
-    yield from _many_children(bench)

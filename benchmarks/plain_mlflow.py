@@ -13,10 +13,8 @@ import mlflow
 
 
 def log_values(values):
-    for key, value in values["params"].items():
-        mlflow.log_param(key, value)
-    for key, value in values["metrics"].items():
-        mlflow.log_metric(key, value)
+    mlflow.log_params(values["params"])
+    mlflow.log_metrics(values["metrics"])
 
 
 def draw(cases, name):
