@@ -135,6 +135,16 @@ def test_an_unclear_unit_is_kept_whichever_it_is():
     assert (run.params["logic.unit"], rows) == ("unclear", [(1, 40.5 * 500 / 400), (1, 40.5 * 200 / 400)])
 
 
+@pytest.mark.parametrize(("margin", "winner"), [(3, (2, 600.0)), (0, (1, 900.0))])
+def test_a_kernel_that_passes_only_at_times_does_not_win(margin, winner):
+    logic = write_logic("in.yaml", THREE, [(1024, 0, 400.0)])
+    write_results("out", THREE, [(1024, [400, 900, 500]), (1024, [400, -1, 600])])
+
+    run = rocmtrack.load(Path("out"), baseline=logic, margin=margin)
+
+    assert [*table_of(run.files["updated_logic.yaml"]).values()] == [winner]
+
+
 def test_rates_per_cu_are_not_taken_for_the_devices():
     write_logic("in.yaml", THREE, [(1024, 0, 400.123)], metric="CUEfficiency")
     write_results("out", THREE, [(1024, [400, 500, 1])], unit="GFlopsPerCU")

@@ -188,6 +188,19 @@ def test_older_bench_programs(columns, cells, gemm):
     assert run.cases[["case", "time_us"]].values.tolist() == [[f"gemm NT {gemm} m=512 n=512 k=512 batch=1", 10]]
 
 
+TUNED = "Validator,PT_VERSION,2.7.0\nGemmTunableOp_Half_TN,tn_512_512_512,Default,0.0123456\n"
+
+
+@pytest.mark.parametrize(("cut", "found"), [(1, []), (6, ["cut_short"])])
+def test_a_last_time_that_may_have_lost_digits_is_reported(cut, found):
+    assert codes(loaded(TUNED[:-cut])) == found
+
+
+def test_tuned_gemms_are_uploaded_only_without_a_jobs_own_output():
+    assert len(loaded(TUNED).files) == 1
+    assert not loaded(f"epoch 1, loss 0.3\n{TUNED}").files
+
+
 def test_the_results_of_other_functions_are_refused_as_such():
     with pytest.raises(RocmtrackError, match="1 result of other functions"):
         loaded("function,N,alpha,incx,incy,rocblas-Gflops,us\naxpy,1024,1,1,1,0.5,4\n")

@@ -22,6 +22,7 @@ _BANNER = {
     "gpu.arch": r"Loading \S+-(gfx[\da-f]+)",
 }
 _DEVICE = re.compile(r"Device ID (\d+) : *(.*?) *(gfx[\da-f]+)\S*[\s,;]+with [^\n]*?SCLK (\d+)")
+_SHORT_LAST_NUMBER = re.compile(r"[,;\t|_] *[\d.]{1,6}\Z")  # a whole one has six digits and a point
 _LAUNCH = "Query device success"
 _VALIDATORS = {
     "PT_VERSION": "torch.version",
@@ -70,11 +71,20 @@ def _positive(cell: str) -> float | None:
     return number if 0 < number < math.inf else None
 
 
+def _lines(timings: Timings) -> Iterator[str]:
+    block = ""
+    for block in text.text_blocks(timings.path):
+        yield from block.removesuffix("\n").split("\n")
+    if _SHORT_LAST_NUMBER.search(block[-20:]):
+        message = f"{timings.path.name} ends in a number without a line end. If it was cut, its last result is wrong."
+        timings.findings.append(Finding("cut_short", message))
+
+
 def _tabled(timings: Timings, is_header: re.Pattern[str]) -> Iterator[tuple[str, dict[str, str] | None]]:
     """Each line, with its cells by name if it is a row under the latest header. Lines of a log lie in between."""
     names: list[str] = []
     separator = ","
-    for line in text.lines(timings.path):
+    for line in _lines(timings):
         if is_header.search(line):
             separator = _separator(line)
             names = _cells(line.lower(), separator)
@@ -167,8 +177,9 @@ def read_client_log(path: Path) -> Timings:
 def read_tunable(path: Path) -> Timings:
     """Rows of operation, size, winner and milliseconds. A file of untuned GEMMs has only the first two."""
     timings = Timings(path, "TunableOp", is_table=True)
-    for line in text.lines(path):
+    for line in _lines(timings):
         name, *cells = _cells(line, _separator(line.partition("- {")[0]))
+        timings.is_table &= bool(re.fullmatch(r"(?i)validator|\w*TunableOp_\S+", name)) or not any([name, *cells])
         if name.lower() == "validator" and len(cells) > 1 and cells[0].upper() in _VALIDATORS:
             timings.params[_VALIDATORS[cells[0].upper()]] = cells[1].partition(":")[0]
         elif "tunableop_" in name.lower():

@@ -106,7 +106,7 @@ def read_logic(path: Path) -> Logic:
         )
     try:
         return _logic(path, text, document)
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise RocmtrackError(
             f"{path}: is not a logic file as Tensile writes them: {cause}. Check the path, or copy the file again."
@@ -128,7 +128,7 @@ def _logic(path: Path, text: str, document: Any) -> Logic:
     else:
         raise ValueError("it is neither a list nor a mapping")
     problem, default = parts["ProblemType"], parts.get("DefaultSolution")
-    if problem.get("TotalIndices", 0) > 4:
+    if int(problem.get("TotalIndices", 0)) > 4:
         raise RocmtrackError(f"{path}: is for a tensor contraction of {problem['TotalIndices']} indices, and no GEMM.")
     solutions = [{**default, **own} if default else own for own in parts["Solutions"] or []]
     if not all(isinstance(solution, dict) for solution in solutions):

@@ -32,11 +32,15 @@ class Results:
     rates: np.ndarray
     unfinished_rows: int = 0
 
-    def best_by_size(self) -> dict[Size, np.ndarray]:
-        """A size that was timed more than once keeps each solution's best."""
+    def best_by_size(self, forgive: bool) -> dict[Size, np.ndarray]:
+        """A size that was timed more than once keeps each solution's best.
+
+        One that passed only at times gives wrong answers at others. Tensile's remake does `forgive` that.
+        """
         best: dict[Size, np.ndarray] = {}
         for size, rates in zip(self.sizes, self.rates, strict=True):
-            best[size] = np.maximum(best[size], rates) if size in best else rates
+            if (earlier := best.setdefault(size, rates)) is not rates:
+                best[size] = np.where(forgive or np.minimum(earlier, rates) > 0, np.maximum(earlier, rates), -1)
         return best
 
 

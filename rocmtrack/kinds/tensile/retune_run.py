@@ -59,7 +59,8 @@ def retune_run(tree: Tree, request: Request, settings: Mapping[str, str]) -> Run
     decisions = []
     if results:
         columns = match_columns(logic, tree.benchmarked, results.names)
-        rates = {logic.type.with_leading(size): row for size, row in results.best_by_size().items()}
+        best = results.best_by_size(forgive=request.margin == 0)
+        rates = {logic.type.with_leading(size): row for size, row in best.items()}
         decisions = decide(logic, columns, rates, request.margin)
     entries = updated_entries(logic, decisions, unit, peak_gflops(machine, logic.type.dtype))
     asked = list(dict.fromkeys(size[:4] for size in [*tree.asked, *request.sizes]))

@@ -118,7 +118,7 @@ def _csv_rows(path: Path) -> list[Row]:
             raise RocmtrackError(f"{path}: the column {name} has an empty cell. Correct it, or delete that row.")
         else:
             values = tables.numbers(table, name, path)
-            if len(odd := values[~((values >= 0) & (values <= _LARGEST_COUNT) & (values // 1 == values))]):
+            if len(odd := values[~((values >= 0) & (values <= _LARGEST_COUNT) & (values.round() == values))]):
                 raise RocmtrackError(f"{path}: the column {name} holds {odd[0]}, which is no count. Correct it.")
             columns.append(values.astype("int64").tolist())
     return list(map(Row, *columns))
