@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import rocmtrack
 from rocmtrack import RocmtrackError
-from tests.retune.samples import case, cube, solution, table_of, write_logic, write_results
+from tests.retune.samples import bounded, case, cube, solution, table_of, write_logic, write_results
 from tests.support import codes
 
 THREE = [solution(32), solution(64), solution(128)]
@@ -145,6 +145,14 @@ def test_a_kernel_that_passes_only_at_times_does_not_win(margin, winner):
     assert [*table_of(run.files["updated_logic.yaml"]).values()] == [winner]
 
 
+def test_a_damaged_list_of_solutions_is_refused():
+    listing = write_results("out", THREE, [(1024, [400, 500, 1])]) / "Data/benchmark.yaml"
+    listing.write_text(listing.read_text().replace("ComputeDataType: 0", "ComputeDataType: ²"), "utf-8")
+
+    with pytest.raises(rocmtrack.RocmtrackError, match=r"benchmark\.yaml: does not list"):
+        rocmtrack.load(Path("out"))
+
+
 def test_rates_per_cu_are_not_taken_for_the_devices():
     write_logic("in.yaml", THREE, [(1024, 0, 400.123)], metric="CUEfficiency")
     write_results("out", THREE, [(1024, [400, 500, 1])], unit="GFlopsPerCU")
@@ -239,6 +247,7 @@ def test_comments_and_windows_line_ends_survive():
     assert ours == text.replace("[0, 500.0]  # by us", rows).replace("\n", "\r\n")
 
 
+@bounded
 @given(
     old=st.dictionaries(st.integers(1, 9), st.integers(0, 3), max_size=5),
     timed=st.dictionaries(st.integers(1, 9), st.tuples(*[st.sampled_from([-1, 200, 204, 300])] * 3), min_size=1),

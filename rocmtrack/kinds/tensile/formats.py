@@ -20,8 +20,8 @@ _HEADS = {
 _LINES = {
     "client": ("problem-progress", rf"problem-progress{_CELL_END}solution-progress"),
     "bench": ("-gflops", rf"(?i)(?:rocblas|hipblaslt)-Gflops{_CELL_END}"),
-    "tunable": ("tunableop_", rf"(?i)Gemm\w*TunableOp_[\w:<>]+{_CELL_END}[ntc][ntc]_\d"),
-    "calls": ("-bench", r"(?:rocblas|hipblaslt)-bench[ \t.].*?\s(?:-m|--sizem)[ =]+\d"),
+    "tunable": ("tunableop_", rf"(?i)Gemm\w{{0,30}}TunableOp_[\w:<>]{{1,200}}{_CELL_END}[ntc][ntc]_\d"),
+    "calls": ("-bench", r"(?:rocblas|hipblaslt)-bench[ \t.](?:(?!blas(?:lt)?-bench[ \t]).)*?\s(?:-m|--sizem)[ =]+\d"),
     "profile": ("function:", r"- \{ ?(?:rocblas_function:|function: \W?matmul)"),
 }
 _MIOPEN_LINE = re.compile(r"MIOpen(?:\(\w+\))?: |MIOpenDriver \w|MIOpen Error")
@@ -35,6 +35,8 @@ def format_of(path: Path, head: str) -> str | None:
         return name
     if tables.find_header(head, SIZE_COLUMNS):
         return "results"
+    if "miopenConvolution" in head:  # a find-db has no line that would end the search
+        return None
     found: set[str] = set()
     for block in text.text_blocks(path):
         if "MIOpen" in block and _MIOPEN_LINE.search(block):

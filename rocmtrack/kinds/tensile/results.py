@@ -117,7 +117,7 @@ def read_benchmarked(path: Path) -> Benchmarked:
         return Benchmarked(
             str(document[0]["MinimumRequiredVersion"]), gemm, [*map(gemm.with_leading, sizes)], solutions
         )
-    except (AttributeError, IndexError, KeyError, TypeError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise RocmtrackError(
             f"{path}: does not list sizes and solutions as Tensile writes them, or is cut short. Copy the file again."
         ) from error

@@ -5,13 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.tensile import units
 from rocmtrack.kinds.tensile.audit import audit, find_moved_neighbours
-from rocmtrack.kinds.tensile.cases import gemm_columns, gemm_run, measured_columns
+from rocmtrack.kinds.tensile.cases import gemm_columns, gemm_run, geomean, measured_columns
 from rocmtrack.kinds.tensile.columns import match_columns
 from rocmtrack.kinds.tensile.gemm import Size
 from rocmtrack.kinds.tensile.logic import Logic
@@ -148,7 +145,7 @@ def _add_gains(run: Run, decisions: Sequence[Decision], calls: Mapping[Size, int
     cases = run.cases
     speedups, changes = cases["speedup"], cases["change"].value_counts()
     over_nearest = cases["speedup_over_nearest"]
-    run.log_metrics({"speedup/geomean": _geomean(speedups), "speedup/added_geomean": _geomean(over_nearest)})
+    run.log_metrics({"speedup/geomean": geomean(speedups), "speedup/added_geomean": geomean(over_nearest)})
     run.log_metrics({"speedup/best": speedups.max(), "speedup/worst": speedups.min()})
     run.log_metrics({f"sizes/{change}": changes.get(change, 0) for change in ("added", "changed", "kept")})
     run.log_metrics({"sizes/timed": sum(decision.was_timed for decision in decisions)})
@@ -157,10 +154,6 @@ def _add_gains(run: Run, decisions: Sequence[Decision], calls: Mapping[Size, int
         new_us = cases["total_us"].where(gains.notna())
         run.log_metrics({"speedup/by_calls": (new_us * gains).sum() / new_us.sum() if new_us.sum() else None})
         run.log_metrics({"time/saved_us": (new_us * (gains - 1)).sum(min_count=1)})
-
-
-def _geomean(ratios: pd.Series) -> float:
-    return float(np.exp(np.log(ratios).mean()))
 
 
 def _find_oddities(run: Run, decisions: Sequence[Decision], logic: Logic) -> None:

@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rocmtrack.errors import RocmtrackError
-from rocmtrack.kinds.tensile.cases import gemm_columns, gemm_run, measured_columns
+from rocmtrack.kinds.tensile.cases import gemm_columns, gemm_run, geomean, measured_columns
 from rocmtrack.kinds.tensile.gemm import UNSTATED, GemmType, blas_type
 from rocmtrack.kinds.tensile.timings import Timing, Timings
 from rocmtrack.model import Run, counted
@@ -50,7 +49,7 @@ def timings_run(files: Sequence[Timings], settings: Mapping[str, str]) -> Run:
         run.tables["samples"] = pd.DataFrame(costs, columns=["case", "launch", "cost"])
     rates = run.cases["gflops"].dropna()
     run.log_metrics({"results/count": len(every), "rate/best_gflops": rates.max()})
-    run.log_metrics({"rate/geomean_gflops": np.exp(np.log(rates).mean())})
+    run.log_metrics({"rate/geomean_gflops": geomean(rates)})
     run.files.update({f"input/{n}-{file.path.name}": file.path for n, file in enumerate(files, 1) if file.is_table})
     _add_findings(run, files)
     return run
