@@ -99,6 +99,10 @@ def _largest(comparison: Comparison) -> str:
             case = cases.iloc[chosen.to_numpy().nonzero()[0][end]]
             amount = f", {speed(case['ratio'])}" if pd.notna(case["ratio"]) else ""
             return f"{what} is in {case_name(comparison, case['case'])}{amount}{_why(comparison, case)}"
+    # A kind can know that a case is the same whatever its ratio, and then has said why.
+    apart = (cases["ratio"] > floor) | (cases["ratio"] < 1 / floor)
+    for _, case in cases[apart & (cases["verdict"] == "same") & cases["evidence"].notna()].head(1).iterrows():
+        return f"the ratio misleads in {case_name(comparison, case['case'])}{_why(comparison, case)}"
     return ""
 
 

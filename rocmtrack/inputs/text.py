@@ -15,7 +15,7 @@ from rocmtrack.progress import progress
 MAX_LINE_CHARACTERS = 64 << 20
 MAX_STREAMED_BYTES = 256 << 30
 MAX_LOADED_BYTES = 1 << 30  # for a file that is held in memory whole
-MAX_EXPANSION = 2000  # deflate cannot reach this, and the most repetitive real logs stay under it with xz
+MAX_EXPANSION = 15_000  # xz and zstd pack the log of a steady training loop up to 10,000 times
 
 _BLOCK_BYTES = 1 << 18
 _QUICK_BYTES = 8 << 20

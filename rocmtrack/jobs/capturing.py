@@ -238,9 +238,14 @@ def _disown_captures() -> None:
 
 
 @atexit.register
-def _mention_unstopped() -> None:
-    """Publishing needs threads, which an interpreter that is shutting down refuses."""
-    if Capture._active:
+def _stop_at_exit() -> None:
+    if not Capture._active:
+        return
+    # By now Python has closed its thread pools to new work, and has no public way to open them. Saving needs them.
+    vars(sys.modules[ThreadPoolExecutor.__module__])["_shutdown"] = vars(threading)["_SHUTTING_DOWN"] = False
+    try:
+        Capture._active[0].stop(None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
+    except RuntimeError:  # some Pythons start no thread while they shut down
         say("A capture was not stopped. `rocmtrack sync` makes a run of what it recorded.")
 
 

@@ -13,7 +13,7 @@ from rocmtrack.model import Run
 def take_logs(by_kind: dict[Kind, list[Path]]) -> list[Path]:
     """Beside a MIOpen log, the logs of rocBLAS and hipBLASLt belong to its capture."""
     others = by_kind.get(kind_named("retune"), [])
-    if kind_named("capture") in by_kind and others and all(map(calls.is_log, others)):
+    if others and all(map(calls.is_log, others)):
         return by_kind.pop(kind_named("retune"))
     return []
 

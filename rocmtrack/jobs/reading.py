@@ -8,7 +8,6 @@ from typing import Any
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
-from rocmtrack.jobs import gemms
 from rocmtrack.jobs.recording import complete
 from rocmtrack.kinds import all_kinds, kind_named
 from rocmtrack.kinds.base import Kind
@@ -33,19 +32,23 @@ def read(
             by_kind.setdefault(reader, []).append(path)
         else:
             descriptions.append(path)
-    gemm_logs = gemms.take_logs(by_kind)
+    if is_capture := any(kind.name == "capture" for kind in by_kind):
+        from rocmtrack.jobs import gemms  # it loads two kinds, which other inputs do not need
+
+        gemm_logs = gemms.take_logs(by_kind)
     if len(by_kind) > 1:
         examples = " and ".join(f"{files[0]} ({kind.name})" for kind, files in by_kind.items())
         raise RocmtrackError(f"{examples} make no one run. Name the files of one kind.")
     reader, files = next(iter(by_kind.items()), (Kind(), []))
     options = {name: value for name, value in options.items() if value is not None}
     refuse_unknown(options, reader, reader.read)
-    logs = files if reader.name == "capture" else []
+    logs = files if is_capture else []
     machine = _machine(logs, descriptions)
     run = reader.read(files, {**machine, **settings}, **options) if files else Run("machine")
     if (arch := run.params.get("gpu.arch")) and arch != machine.get("gpu.arch", arch):
         machine = _machine(logs, descriptions, arch)
-    gemms.add_gemms(run, files, gemm_logs)
+    if is_capture:
+        gemms.add_gemms(run, files, gemm_logs)
     run.params = machine | run.params
     run.log_params({"input.path": os.path.commonpath([path.absolute() for path in paths])})
     return complete(run, settings)

@@ -83,7 +83,7 @@ def _pair_report(comparison: Comparison) -> Report:
     sections = [
         ranked,
         _split_section(comparison),
-        _params_section([comparison.base, comparison.new], ["base", "new"]),
+        *_params_sections([comparison.base, comparison.new], ["base", "new"]),
         _load_section([comparison.base, comparison.new], ["base", "new"]),
         *comparison.sections,
         *other_cases,
@@ -130,10 +130,12 @@ def _case_sections(comparison: Comparison) -> list[Section]:
     table = table.assign(ratio=table["ratio"].where(table["ratio"] > 0.1, cases["ratio"])).rename(columns=names)
     noun = comparison.kind.case_noun.capitalize()
     rated = cases["ratio"].notna()
-    gained = table[cases["lost"] < 0].iloc[::-1] if rated.sum() > _TOP else table.iloc[:0]
+    untouched = (cases["ratio"] == 1) & (cases["verdict"] == "same") & cases["evidence"].isna()
+    gained = table[cases["lost"] < 0].iloc[::-1] if (rated & ~untouched).sum() > _TOP else table.iloc[:0]
     bases = cases.loc[~rated, ["case", "base_basis", "new_basis", "evidence"]]
+    ranked = pd.concat([table[rated & ~untouched], table[untouched]])  # or they would bury the gains
     return [
-        Section(f"{noun}s, most time lost first (a ratio above 1 is slower)", table[rated], rows=_TOP),
+        Section(f"{noun}s, most time lost first (a ratio above 1 is slower)", ranked, rows=_TOP),
         Section("Most time gained", gained, rows=3),
         Section("Without a ratio", bases.sort_values("evidence", key=pd.isna, kind="stable"), rows=5),
     ]
@@ -157,11 +159,16 @@ def _split_section(comparison: Comparison) -> Section:
     return Section("Time lost (a gain is negative)", pd.DataFrame(rows, columns=["lost", comparison.lost_unit]), note)
 
 
-def _params_section(sides: Sequence[Side], names: Sequence[str]) -> Section:
+def _params_sections(sides: Sequence[Side], names: Sequence[str]) -> list[Section]:
     base, *others = params = [side.run.params for side in sides]
     changed = dict.fromkeys(name for other in others for name in differences.changed_params(base, other))
-    rows = [(name, *(differences.value_of(name, side) or "(unknown)" for side in params)) for name in changed]
-    return Section("Params that differ", pd.DataFrame(rows, columns=["", *names]), rows=15)
+    values = {name: [differences.value_of(name, side) for side in params] for name in changed}
+    table = pd.DataFrame([(name, *found) for name, found in values.items()], columns=["", *names]).fillna("(unknown)")
+    differ = pd.Series([len({*found} - {None}) > 1 for found in values.values()], dtype=bool)
+    return [
+        Section("Params that differ", table[differ], rows=15),
+        Section("Params that not every run recorded", table[~differ], rows=5),
+    ]
 
 
 def _load_section(sides: Sequence[Side], names: Sequence[str]) -> Section:
@@ -188,7 +195,7 @@ def _matrix_report(matrix: Matrix) -> Report:
         Section(f"Ratio to {base}, most time lost first (above 1 is slower)", ratios.round(3)),
         Section("Confirmed losses", _confirmed_losses(pairs, names), rows=5),
         Section(f"Cost of one call ({units})", matrix.cases),
-        _params_section(sides, [base, *names]),
+        *_params_sections(sides, [base, *names]),
         _load_section(sides, [base, *names]),
     ]
     lines = [f"{name}: {pair.gate.message}" for name, pair in zip(names, pairs, strict=True) if pair.gate]

@@ -188,7 +188,9 @@ def test_a_scripts_own_sigterm_handler_keeps_the_last_word():
     assert (run.status, signal.signal(signal.SIGTERM, signal.SIG_DFL)) == ("ok", own)
 
 
-def test_a_capture_that_is_never_stopped_says_how_to_get_its_run():
-    result = app("rocmtrack.capture(offline=True).start(); log(1)")
+@pytest.mark.parametrize(("end", "status"), [("pass", "ok"), ("1 / 0", "failed")])
+def test_a_capture_that_is_never_stopped_ends_with_the_script(store, end, status):
+    app(f"rocmtrack.capture(name='left').start(); log(1); {end}")
 
-    assert "`rocmtrack sync` makes a run" in result.err
+    run = rocmtrack.load("left")
+    assert (run.status, set(summary(run)), bool(run.url)) == (status, {1}, True)

@@ -3,6 +3,7 @@ import pytest
 import rocmtrack
 from rocmtrack.comparison import sides
 from rocmtrack.kinds.base import Kind
+from rocmtrack.report.comparison import report
 from rocmtrack.views import Explanation
 from tests.compare.made_up import column, make, times
 from tests.support import codes
@@ -175,3 +176,30 @@ def test_of_a_choice_that_is_a_list_only_what_differs_is_named():
         "a": "choice vgpr 168 -> vgpr 256, scratch 304",
         "b": "choice Tile<64, 8, 2> -> Tile<32, 8, 2>",
     }
+
+
+def test_a_param_that_one_run_lacks_is_not_shown_as_changed():
+    base = make({"a": case(1)}, params={"gpu.arch": "gfx90a", "gpu.cus": "104", "hip.version": "6"})
+    new = make({"a": case(1)}, params={"gpu.arch": "gfx90a", "hip.version": "7"})
+
+    tables = {section.title: section.table for section in report(rocmtrack.compare(base, new)).sections}
+
+    assert tables["Params that differ"].values.tolist() == [["hip.version", "6", "7"]]
+    assert tables["Params that not every run recorded"].values.tolist() == [["gpu.cus", "104", "(unknown)"]]
+
+
+def test_untouched_cases_do_not_bury_a_gain():
+    untouched = {f"k{number}": case(100) for number in range(12)}
+
+    result = rocmtrack.compare(make({**untouched, "gain": case(100)}), make({**untouched, "gain": case(50)}))
+
+    assert report(result).sections[0].table["case"].iloc[0] == "gain"
+
+
+def test_the_sentence_says_why_a_ratio_far_from_1_counts_as_the_same(monkeypatch):
+    known = Explanation({"a": ["other waves were sampled"]}, verdicts={"a": "same"})
+    monkeypatch.setattr(Kind, "explain", lambda *_: known)
+
+    result = rocmtrack.compare(make({"a": case(100)}), make({"a": case(80)}))
+
+    assert result.summary.endswith("the ratio misleads in `a` (other waves were sampled).")
