@@ -8,7 +8,6 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Unpack, overload
 
@@ -111,11 +110,12 @@ class Capture:
 
     _active: ClassVar[list["Capture"]] = []
     _stopping: ClassVar = threading.RLock()
+    _watch: Watch
 
     def __init__(self, on_choice: OnChoice | None, keep_output: bool, options: RecordOptions) -> None:
         self._keep_output, self._options = keep_output, options
         self._callbacks = ThreadPoolExecutor(1)  # not the log's own thread, which `stop` has to wait for
-        self._on_choice = partial(self._callbacks.submit, on_choice) if on_choice else None
+        self._on_choice = (lambda choice: self._callbacks.submit(on_choice, choice)) if on_choice else None
         self.run = Run("capture")
 
     def start(self) -> Run:
