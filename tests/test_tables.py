@@ -28,6 +28,7 @@ SAVED = {
     "no last line end": CLEAN.strip(),
     "title": "sep=,\nMy kernels,,\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\ng", "\n,,\n\n  \ng") + ",,\n,",
+    "a row of totals": CLEAN + "Total,1203,2501.75\n,,\n",
     "letter case": CLEAN.replace("Name,Calls,Time", "NAME,calls,time"),
     "all quoted": '"Name","Calls","Time"\n"f(int, int)","1200","1.5"\n"g","3","2500.25"\n',
     "padded": 'Name, Calls, Time\n"f(int, int)", 1200, 1.5\n g , 3 , 2500.25\n',

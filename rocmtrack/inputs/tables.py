@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _TITLE_LINES = 20
 _BATCH_CHARACTERS = 16 << 20
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A"]
+_TOTAL = re.compile(r'"?(?:Grand )?(?:Total|TOTAL)s?"?[,;\t|]')
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)$"
 
 
@@ -66,7 +67,7 @@ def csv_batches(
     on_cut: Callable[[str], None] | None = None,
     mend: Callable[[str], str] = str,
 ) -> Iterator[pa.Table]:
-    """The rows under the header that `find_header` finds, less those that are empty in all `required` columns.
+    """The rows under the header that `find_header` finds, less empty ones and a last one of totals.
 
     They come in flat memory, as one table or more, each with column types of its own.
     Cells are trimmed and blank ones are null. A column is int64 or float64 when all its cells are numbers, with
@@ -88,7 +89,7 @@ def csv_batches(
                 raise RocmtrackError(f"{path}: its last line is cut short. Copy the file again, or delete that line.")
             on_cut(f"The last line of {path.name} is cut short, and was left out.")
             batch = whole
-        yield parser.parse(batch)
+        yield parser.parse(parser.without_total(batch))
 
 
 def numbers(table: pa.Table, name: str, path: Path) -> np.ndarray:
@@ -165,6 +166,11 @@ class _Parser:
 
     def is_blank(self, line: str) -> bool:
         return not line.strip(f' \t"`\x1a{self.separator}')
+
+    def without_total(self, batch: str) -> str:
+        """A spreadsheet's last row of sums would count everything twice."""
+        start = batch.rfind("\n", 0, len(batch.rstrip(f"\n {self.separator}"))) + 1
+        return batch[:start] if _TOTAL.match(batch, start) else batch
 
     def parse(self, batch: str) -> pa.Table:
         import pyarrow as pa

@@ -110,8 +110,9 @@ class Collector:
         for name in self._collection.done if self._spare else ():
             shutil.copytree(source / name, self._folder / name)
             self._keep(name)
-        done = counted(len(self._collection.done), "pass", "passes")
-        self._findings.append(Finding("resumed", f"{done} came from an earlier, unfinished profile."))
+        if self._collection.done:
+            done = counted(len(self._collection.done), "pass", "passes")
+            self._findings.append(Finding("resumed", f"{done} came from an earlier, unfinished profile."))
 
     def collect(self, watch: Watch, repeats: int, base: Run | None, max_repeats: int, benchmark: str | None) -> None:
         version = self._profiler.version(self._env)

@@ -386,3 +386,10 @@ def test_a_workload_is_named_after_its_folders_and_empty_passes_are_the_cause():
     Path("empty/pmc_perf_0.csv").write_text("Dispatch_ID,Kernel_Name\n")
     with pytest.raises(RocmtrackError, match=r"pmc_perf_0\.csv: holds a header and no dispatches"):
         rocmtrack.load("empty")
+
+
+def test_a_counters_letter_case_and_a_no_break_space_change_nothing():
+    Path("p.csv").write_text(
+        "kernel_name,start_timestamp,end_timestamp,tcc_hit_sum,TCC_MISS_SUM\nvoid f(),1,9,1,1\nvoid\xa0f(),11,19,5,1\n"
+    )
+    assert column(rocmtrack.load("p.csv"), "l2_hit_pct") == {"void f()": 75}

@@ -180,3 +180,11 @@ def test_no_output_passes_without_an_ok_line(lines):
 )
 def test_half_a_verdict_or_a_crash_after_it_is_no_pass(command, output, status):
     assert [result.status for result in results(command, output)] == [status]
+
+
+def test_a_run_that_failed_is_the_reason_and_not_the_check_after_it():
+    output = "MIOpen Error: invalid solution id\nRunForwardGPU() FAILED, rc = 0x3\nForward Convolution FAILED: 9 > 1\n"
+
+    [result] = results(ECHO, output)
+
+    assert (result.status, "invalid solution id" in result.reason) == ("failed", True)

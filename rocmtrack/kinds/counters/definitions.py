@@ -42,10 +42,10 @@ def all_metrics() -> dict[str, Metric]:
     return {name: Metric(group, name, *facts) for group, metrics in groups for name, facts in metrics.items()}
 
 
-def counters_of(arch: str) -> list[str]:
-    """Those of our formulas that the profilers can collect on this arch."""
+def counters_of(arch: str | None) -> list[str]:
+    """Those of our formulas that the profilers can collect on this arch, or on any."""
     listed = _document()["counters"].items()
-    return [counter for patterns, counters in listed if _fits(arch, patterns) for counter in counters.split()]
+    return [name for patterns, names in listed if arch is None or _fits(arch, patterns) for name in names.split()]
 
 
 def terms_of(arch: str | None) -> list[tuple[str, str, str]]:

@@ -21,7 +21,7 @@ _LONGEST_LABEL = 72
 
 def kernel_name(spelled: str | None) -> str:
     """The same for rocprof, rocprofv2 and rocprofv3."""
-    return reduce(str.removesuffix, _DESCRIPTORS, spelled or "").strip() or f"{UNKNOWN}kernel"
+    return reduce(str.removesuffix, _DESCRIPTORS, spelled or "").replace("\xa0", " ").strip() or f"{UNKNOWN}kernel"
 
 
 @lru_cache(maxsize=4096)

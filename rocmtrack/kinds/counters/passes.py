@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from rocmtrack.inputs import text
 from rocmtrack.inputs.tables import csv_batches, find_header, numbers
 from rocmtrack.kinds.counters import files, names
+from rocmtrack.kinds.counters.definitions import counters_of
 
 # Our name for each fact about a dispatch, then its spellings: rocprof, rocprof-compute, rocprofv3.
 COLUMNS = {
@@ -73,7 +74,6 @@ def plausible(values: np.ndarray) -> np.ndarray:
 
 def read_passes(path: Path, channels: bool, on_cut: Callable[[str], None]) -> list[Pass]:
     """Without `channels`, the counters of single L2 channels are left out: they are most of a file."""
-
     head = text.head(path)
     header, is_trace = files.header_of("dispatches", head) or (), find_header(head, _AXES)
 
@@ -81,7 +81,7 @@ def read_passes(path: Path, channels: bool, on_cut: Callable[[str], None]) -> li
         return name in _FACTS or not (is_trace or (names.is_channel(name) and not channels) or _IGNORED.fullmatch(name))
 
     texts = (*_KERNEL, "Counter_Name")
-    batches = csv_batches(path, header[:2], _FACTS, texts=texts, keep=is_wanted, on_cut=on_cut)
+    batches = csv_batches(path, header[:2], [*_FACTS, *counters_of(None)], texts=texts, keep=is_wanted, on_cut=on_cut)
     return from_long(batches, path, channels) if "Counter_Name" in header else [from_wide(batches, path)]
 
 

@@ -58,7 +58,7 @@ def ceilings(params: Mapping[str, str], benchmarks: Sequence[Path]) -> pd.DataFr
     datasheet, rows = peaks(params), []
     for name, (metric, column) in {**LEVELS, **UNITS}.items():
         value = hardware.number(measured.get(column or ""))
-        value, source = (value, "measured") if value > 0 else (datasheet[metric], "datasheet")
+        value, source = (value, "measured") if 0 < value < math.inf else (datasheet[metric], "datasheet")
         if value > 0:
             rows.append((name, metric, value, "GB/s" if name in LEVELS else "GFLOP/s", source))
     return pd.DataFrame(rows, columns=["ceiling", "metric", "value", "unit", "source"])

@@ -106,13 +106,13 @@ def _long_name(flag: str) -> str:
     return name
 
 
-def check_spelling(words: Sequence[str]) -> None:
+def check_spelling(arguments: str) -> None:
     """Refuse what the driver would take, and read otherwise than it was meant."""
-    for flag, value in zip(words[1::2], words[2::2], strict=False):
-        if value.startswith("$"):
-            raise CommandError(f"{value} is a shell variable. Write its value")
-        if words[0].startswith("conv") and flag[1:] in _LONG_FLAGS and _SHORT_FLAGS.get(flag[1]) != flag[1:]:
-            raise CommandError(f"the driver would read {flag} as {flag[:2]}. Write -{flag}")
+    if variable := re.search(r" (\$\S+)", arguments):
+        raise CommandError(f"{variable[1]} is a shell variable. Write its value")
+    for name in re.findall(r" -([a-z]\w+)", arguments) if arguments.startswith("conv") else ():
+        if name in _LONG_FLAGS and _SHORT_FLAGS.get(name[0]) != name:
+            raise CommandError(f"the driver would read -{name} as -{name[0]}. Write --{name}")
 
 
 def _take_problems(dtype: str, flags: dict[str, str]) -> tuple[Problem, ...]:

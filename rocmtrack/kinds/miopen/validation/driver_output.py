@@ -70,7 +70,10 @@ def read_launch(cases: Sequence[Case], output: str, ending: str = "") -> list[Re
         phase = "Forward" if getattr(case.work, "direction", FORWARD) == FORWARD else "Backward"
         unjudged = result.status == UNVERIFIED
         crashed = (ending or crash) and (unjudged or all_judged)
-        if crashed or (unjudged and not result.time_us) or f"Run{phase}GPU() FAILED" in output:
+        if f"Run{phase}GPU() FAILED" in output:
+            result.status = UNVERIFIED  # the driver goes on to verify what it never computed
+            result.fail(reason)
+        elif crashed or (unjudged and not result.time_us):
             result.fail(reason)
     return results
 

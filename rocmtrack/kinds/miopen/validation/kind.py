@@ -18,7 +18,7 @@ from rocmtrack.views import Section
 class ValidateKind(MiopenKind):
     name = "validate"
     reads = "lists of MIOpenDriver commands, and the driver's output"
-    columns = ("case", "choice", "calls", "time_us", "spread_pct", "gflops")
+    columns = ("case", "choice", "calls", "time_us", "spread_pct", "total_us", "gflops")
     view_columns = ("metrics.cases/passed", "metrics.cases/failed", "metrics.time/total_us", "metrics.rate/gflops")
 
     def recognises(self, path: Path, head: str) -> bool:

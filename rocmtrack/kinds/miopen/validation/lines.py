@@ -53,7 +53,8 @@ class CommandLine(NamedTuple):
 
 
 def without_comment(line: str) -> str:
-    return _COMMENT.split(line, maxsplit=1)[0].rstrip()
+    may_have_one = "#" in line or "//" in line or "::" in line or "REM" in line  # far quicker than the pattern
+    return (_COMMENT.split(line, maxsplit=1)[0] if may_have_one else line).rstrip()
 
 
 def named_command(line: str) -> CommandLine | None:

@@ -19,7 +19,7 @@ from rocmtrack.model import Finding, counted
 
 _CONTINUED = re.compile(r"(?:\\|\s[\^`])$")  # sh, cmd and PowerShell
 _NUMBERED = re.compile(r"\s*(\d{1,12})[\s,]")
-_COUNT = re.compile(r"\s*(\d{1,12})[\s,]+(?:\S*|.*MIOpen\(.*|miopen\w+: \S*)")  # and no date, which more words follow
+_COUNT = re.compile(r"\s*(\d{1,12})[\s,]++(?:\S*|.*MIOpen\(.*|miopen\w+: \S*)")  # and no date, which more words follow
 _FROM_UNIQ = re.compile(r"[ \d]{6}\d \S")
 _FLAG = re.compile(r"(?<!\S)--?[A-Za-z]\w*(?=\s+\S)")
 _ASSIGNMENT = re.compile(r"(?:^|\s)[A-Z_][A-Z0-9_]*=")
@@ -103,7 +103,7 @@ def _is_cut_short(lines: Sequence[str]) -> bool:
 
 @lru_cache(maxsize=1 << 12)
 def _command_of(line: CommandLine) -> Command:
-    check_spelling(line.arguments.split())
+    check_spelling(line.arguments)
     return line.command()
 
 
