@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import compress, repeat
+from operator import eq
 
 from rocmtrack.kinds.tensile.gemm import Size
 
@@ -15,25 +16,11 @@ UNCLEAR = "unclear"  # the values fit more than one unit
 DECIMALS = {GFLOPS_PER_MHZ: 2, PERCENT: 3}  # what a conversion keeps of the client's six digits
 
 _MOST = {GFLOPS_PER_MHZ: 5000, PERCENT: 150}  # a conversion to percent that assumed a low clock passes 100
+_MOST_MISCONVERTED = 1000  # some rows of real files in percent were divided by another type's peak
 # A GEMM of fewer FLOP for each 1 of its value would end sooner than a kernel can be launched, on any GPU.
 _LEAST_FLOP = {GFLOPS_PER_MHZ: 1e6, PERCENT: 2e4}
 _TELLING_DIGITS = 3  # so many are all zero by chance in one file of a thousand
 _WIDEST_SPREAD = 50  # between the rates of GEMMs that fill one GPU
-
-
-class _Row(NamedTuple):
-    size: Size
-    value: float
-
-    def reads_as(self, unit: str) -> bool:
-        return 0 < self.value <= _MOST[unit] and round(self.value, DECIMALS[unit]) == self.value
-
-    def can_reach(self, unit: str) -> bool:
-        return 2 * math.prod(self.size[:4]) >= self.value * _LEAST_FLOP[unit]
-
-    def fills_a_gpu(self) -> bool:
-        m, n, batch, k = self.size[:4]
-        return min(m, n, k) >= 64 and m * n * batch >= 1 << 18 and m * n * batch * k >= 1 << 28
 
 
 def units_of(sizes: Sequence[Size], values: Sequence[float], rate: str, lite: bool) -> list[str | None]:
@@ -41,30 +28,56 @@ def units_of(sizes: Sequence[Size], values: Sequence[float], rate: str, lite: bo
 
     `rate` is the unit that Tensile's client measured in. Only TensileLite divides it by the clock.
     """
-    rows = list(map(_Row, sizes, values))
-    known = [row for row in rows if row.value > 0]
-    most = max(values, default=0)
     converted = [GFLOPS_PER_MHZ, PERCENT] if lite else [PERCENT]
+    most = max(values, default=0)
     slowest = max(_MOST[PERCENT], most / _WIDEST_SPREAD * lite) if rate == GFLOPS else 0
-    low = {row for row in known if row.value <= slowest and any(map(row.reads_as, converted))}
-    too_slow = [row for row in low if row.fills_a_gpu() and any(map(row.can_reach, converted))]
-    # What rules out the rate for one row does so for all, unless some are too large for any other unit.
-    fitting = [unit for unit in converted if all(row.reads_as(unit) for row in known)]
-    if not too_slow:
-        unit = _likeliest(known, [*(unit for unit in fitting if all(row.can_reach(unit) for row in known)), rate])
-    elif fitting or most <= _MOST[PERCENT]:
-        unit = _likeliest(known, fitting or [PERCENT])
+
+    def may_be_converted(size: Size, value: float) -> bool:
+        return any(_fitting([value], [unit]) and _can_reach(size, value, unit) for unit in converted)
+
+    def is_too_slow(size: Size, value: float) -> bool:
+        return 0 < value <= slowest and _fills_a_gpu(size) and may_be_converted(size, value)
+
+    def in_merged_file(size: Size, value: float, other: str) -> str | None:
+        if 0 < value <= slowest and may_be_converted(size, value):
+            return other if _fills_a_gpu(size) else UNCLEAR
+        return rate if value > 0 else None
+
+    fitting = _fitting(values, converted)
+    if not any(map(is_too_slow, sizes, values)):
+        possible = [unit for unit in fitting if all(map(_can_reach, sizes, values, repeat(unit)))]
+        unit = _likeliest(values, [*possible, rate])
+    elif fitting:
+        unit = _likeliest(values, fitting)
     else:
-        other = _likeliest(too_slow, [unit for unit in converted if all(row.reads_as(unit) for row in too_slow)])
-        by_row = {row: UNCLEAR for row in low if any(map(row.can_reach, converted))} | dict.fromkeys(too_slow, other)
-        return [by_row.get(row, rate) if row.value > 0 else None for row in rows]
-    return [unit if row.value > 0 else None for row in rows]
+        slow = list(compress(values, map(is_too_slow, sizes, values)))
+        if most >= _MOST_MISCONVERTED:
+            other = _likeliest(slow, _fitting(slow, converted))
+            return [in_merged_file(size, value, other) for size, value in zip(sizes, values, strict=True)]
+        unit = _likeliest(slow, [*_fitting(slow, converted), rate])
+    return [unit if value > 0 else None for value in values]
 
 
-def _likeliest(rows: Sequence[_Row], units: Sequence[str]) -> str:
+def _fitting(values: Sequence[float], units: Sequence[str]) -> list[str]:
+    """The conversions that could have written all these values."""
+    low_enough = (unit for unit in units if max(values, default=0) <= _MOST[unit])
+    return [unit for unit in low_enough if all(map(eq, map(round, values, repeat(DECIMALS[unit])), values))]
+
+
+def _can_reach(size: Size, value: float, unit: str) -> bool:
+    return 2 * math.prod(size[:4]) >= value * _LEAST_FLOP[unit]
+
+
+def _fills_a_gpu(size: Size) -> bool:
+    """No GPU runs such a GEMM as slowly as a converted value would read in GFLOP/s."""
+    m, n, batch, k = size[:4]
+    return min(m, n, k) >= 64 and m * n * batch >= 1 << 18 and m * n * batch * k >= 1 << 28
+
+
+def _likeliest(values: Sequence[float], units: Sequence[str]) -> str:
     """Of units that fit, fewest digits first: the first, if the next would have shown more digits than these have."""
     if len(units) < 2:
         return units[0] if units else UNCLEAR
-    values = {row.value for row in rows if not row.value.is_integer()}  # older clients wrote whole numbers
-    decimals = (DECIMALS.get(units[1], 5 - math.floor(math.log10(value))) for value in values)
+    fractional = {value for value in values if value > 0 and value % 1}  # older clients wrote whole numbers
+    decimals = (DECIMALS.get(units[1], 5 - math.floor(math.log10(value))) for value in fractional)
     return units[0] if sum(max(0, more - DECIMALS[units[0]]) for more in decimals) >= _TELLING_DIGITS else UNCLEAR
