@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import rocmtrack
+from rocmtrack.tracking.work import JOB_FILE
 from tests.att.simulated import write_trace
 from tests.support import codes, mlflow_run, spawn
 
@@ -130,7 +131,7 @@ def test_usage_errors(cli, tmp_path, arguments, message):
 
     assert result.status == 2
     assert message in result.err
-    assert not list(tmp_path.glob(".home/work/*/job.json"))
+    assert not list(tmp_path.glob(f".home/work/*/{JOB_FILE}"))
 
 
 def test_without_the_decoder_or_rocprofv3(cli, monkeypatch, tmp_path):

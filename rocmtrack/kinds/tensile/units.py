@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import compress, repeat
+from itertools import compress, islice, repeat
 from operator import eq
 
 from rocmtrack.kinds.tensile.gemm import Size
@@ -20,6 +20,7 @@ _MOST_MISCONVERTED = 1000  # some rows of real files in percent were divided by 
 # A GEMM of fewer FLOP for each 1 of its value would end sooner than a kernel can be launched, on any GPU.
 _LEAST_FLOP = {GFLOPS_PER_MHZ: 1e6, PERCENT: 2e4}
 _TELLING_DIGITS = 3  # so many are all zero by chance in one file of a thousand
+_ENOUGH_ROWS = 20
 _WIDEST_SPREAD = 50  # between the rates of GEMMs that fill one GPU
 
 
@@ -44,17 +45,17 @@ def units_of(sizes: Sequence[Size], values: Sequence[float], rate: str, lite: bo
         return rate if value > 0 else None
 
     fitting = _fitting(values, converted)
-    if not any(map(is_too_slow, sizes, values)):
+    slow = list(islice(compress(values, map(is_too_slow, sizes, values)), _ENOUGH_ROWS))
+    if not slow:
         possible = [unit for unit in fitting if all(map(_can_reach, sizes, values, repeat(unit)))]
         unit = _likeliest(values, [*possible, rate])
     elif fitting:
         unit = _likeliest(values, fitting)
-    else:
-        slow = list(compress(values, map(is_too_slow, sizes, values)))
-        if most >= _MOST_MISCONVERTED:
-            other = _likeliest(slow, _fitting(slow, converted))
-            return [in_merged_file(size, value, other) for size, value in zip(sizes, values, strict=True)]
+    elif most < _MOST_MISCONVERTED:
         unit = _likeliest(slow, [*_fitting(slow, converted), rate])
+    else:
+        other = _likeliest(slow, _fitting(slow, converted))
+        return list(map(in_merged_file, sizes, values, repeat(other)))
     return [unit if value > 0 else None for value in values]
 
 
