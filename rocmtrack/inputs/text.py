@@ -26,7 +26,6 @@ def byte_blocks(path: Path, limit: int = MAX_STREAMED_BYTES, description: str = 
     """The file's bytes, decompressed. With a `description`, a big file shows its progress."""
     try:
         on_disk = path.stat().st_size
-        limit = min(limit, max(MAX_LOADED_BYTES * 2, on_disk * MAX_EXPANSION))
         shown = progress(description, on_disk) if description and on_disk > _QUICK_BYTES else nullcontext(float)
         size = position = 0
         # Given no name, xopen goes by the content: browsers unpack a download and leave it its `.gz`.
@@ -40,8 +39,8 @@ def byte_blocks(path: Path, limit: int = MAX_STREAMED_BYTES, description: str = 
                 size += len(block)
                 advance(file.tell() - position)
                 position = file.tell()
-                if size > limit:
-                    raise RocmtrackError(f"{path}: unpacks to over {limit / 2**30:.3g} GiB, past the limit. Split it.")
+                if size > (most := min(limit, max(MAX_LOADED_BYTES * 2, position * MAX_EXPANSION))):
+                    raise RocmtrackError(f"{path}: unpacks to over {most / 2**30:.3g} GiB, past the limit. Split it.")
                 yield block
     except RocmtrackError:
         raise
