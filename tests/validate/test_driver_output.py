@@ -188,3 +188,12 @@ def test_a_run_that_failed_is_the_reason_and_not_the_check_after_it():
     [result] = results(ECHO, output)
 
     assert (result.status, "invalid solution id" in result.reason) == ("failed", True)
+
+
+def test_results_without_their_command_are_not_given_to_the_one_before():
+    Path("out.txt").write_text("\n".join([ECHO, TIME.format(1.5), PASS, TIME.format(9), PASS, ""]))
+
+    run = rocmtrack.load("out.txt")
+
+    assert (run.cases["time_us"].tolist(), codes(run)) == ([1500], ["broken_lines"])
+    assert "line 4 of out.txt" in run.findings[0].message

@@ -45,6 +45,10 @@ _REFUSAL = re.compile(
     r"|Invalid group number|Int8 Backward Convolution is not supported|^Error: ).*",
     re.MULTILINE,
 )
+_ONCE_A_LAUNCH = re.compile(
+    r"(?<!Warm-up: )(PRNG seed|MIOpen [A-Za-z ]{7,16} Conv\. Algorithm|GPU Kernel Time [A-Za-z ]{7,16} Conv\."
+    r"|(?:Forward|Backward) Convolution (?:Data |Weights )?(?=Verifies|FAILED|Failed))"
+)
 _LIBRARY_ERROR = re.compile(r"(?:MIOpen Error|MIOpen\(\w+\): Error|what\(\):).*")
 
 
@@ -132,6 +136,10 @@ def read_saved_output(paths: Sequence[Path]) -> tuple[Plan, list[Result]]:
     plan, launches = Plan(), []
     for path in paths:
         for number, line, output in _launches(path):
+            if repeated := _second_result(output):
+                stray = number + output.count("\n", 0, repeated)
+                plan.broken.append((f"line {stray} of {path.name}", "results follow without their command's line"))
+                output = output[:repeated]
             try:
                 command = line.command()
             except CommandError as error:
@@ -153,6 +161,16 @@ def read_saved_output(paths: Sequence[Path]) -> tuple[Plan, list[Result]]:
                 result.reason = "the output ends before its verdict" if verifies else "the output holds no result"
             results.append(result)
     return plan, results
+
+
+def _second_result(output: str) -> int | None:
+    """Where the output of another launch begins, if its command's line is missing."""
+    seen = set()
+    for match in _ONCE_A_LAUNCH.finditer(output):
+        if match[1] in seen:
+            return match.start()
+        seen.add(match[1])
+    return None
 
 
 def _launches(path: Path) -> Iterator[tuple[int, CommandLine, str]]:
