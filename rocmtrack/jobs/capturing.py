@@ -1,30 +1,17 @@
-"""Capturing what MIOpen does: in a command, or inside this process."""
+"""Capturing what MIOpen does while a command runs."""
 
-import atexit
-import contextlib
-import os
-import signal
-import sys
-import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, ClassVar, Unpack, overload
+from typing import Unpack, overload
 
 from rocmtrack import process
-from rocmtrack.errors import RocmtrackError
+from rocmtrack.jobs.capturing_inside import Capture
 from rocmtrack.jobs.gemms import add_gemms
 from rocmtrack.jobs.recording import Job, RecordOptions
 from rocmtrack.jobs.watching import Watch, workload_name
-from rocmtrack.kinds.miopen.live import LiveLog, logging_variables
+from rocmtrack.kinds.miopen.live import RAW_LOG, LiveLog, OnChoice, logging_variables
 from rocmtrack.kinds.miopen.log_stream import Choice
 from rocmtrack.kinds.tensile import calls
-from rocmtrack.machine.gpus import read_value
 from rocmtrack.model import Run
 from rocmtrack.progress import say
-
-OnChoice = Callable[[Choice], object]
-RAW_LOG = "miopen.log"
 
 
 @overload
@@ -38,14 +25,14 @@ def capture(
 @overload
 def capture(
     *, on_choice: OnChoice | None = ..., keep_output: bool = ..., **options: Unpack[RecordOptions]
-) -> "Capture": ...
+) -> Capture: ...
 def capture(
     command: process.Command | None = None,
     *,
     on_choice: OnChoice | None = None,
     keep_output: bool = False,
     **options: Unpack[RecordOptions],
-) -> "Run | Capture":
+) -> Run | Capture:
     """Record MIOpen's choices while `command` runs, or, without one, inside a `with` block of this process.
 
     `on_choice` is called with each choice, from another thread. `keep_output` stores all of stderr in the raw log.
@@ -72,8 +59,8 @@ def capture(
                     arguments, env | logging_variables(env) | for_gemms, stderr=log.descriptor
                 )
             finally:
-                log_failure = log.close()
-        run = _logged_run(log, log_failure)
+                log.close()
+        run = log.run()
         add_gemms(run, [log.path], calls.logs_in(job.folder))
         watch.describe(run, outcome)
         return job.finish(run)
@@ -89,170 +76,3 @@ def _guarded(callback: OnChoice | None) -> OnChoice | None:
             say(f"on_choice raised {error!r}")
 
     return call if callback else None
-
-
-def _logged_run(log: LiveLog, failure: str) -> Run:
-    from rocmtrack.kinds.miopen.log_run import log_run
-
-    run = log_run(log.reader)
-    run.files[RAW_LOG] = log.path
-    if failure:
-        run.status = "partial"
-        run.find("log_incomplete", f"The log stops early: {failure}. Check the space in ROCMTRACK_HOME.")
-    return run
-
-
-class Capture:
-    """A capture of this process's stderr, at the file descriptor. Use it in `with`, or call `start` and `stop`.
-
-    Both give the run. A script can add params, metrics and files to it; the end fills in the rest.
-    """
-
-    _active: ClassVar[list["Capture"]] = []
-    _stopping: ClassVar = threading.RLock()
-    _watch: Watch
-
-    def __init__(self, on_choice: OnChoice | None, keep_output: bool, options: RecordOptions) -> None:
-        self._keep_output, self._options = keep_output, options
-        self._callbacks = ThreadPoolExecutor(1)  # not the log's own thread, which `stop` has to wait for
-        self._on_choice = (lambda choice: self._callbacks.submit(on_choice, choice)) if on_choice else None
-        self.run = Run("capture")
-
-    def start(self) -> Run:
-        if self in self._active or self.run.uid:
-            raise RocmtrackError("This capture was started before. Call rocmtrack.capture() for a new one.")
-        command, env = [sys.executable, *sys.orig_argv[1:]], process.environment()
-        users_env: process.Environment = self._active[0]._watch.launch.env if self._active else env
-        self._was_loaded = "libMIOpen" in (read_value(Path("/proc/self/maps")) or "")
-        with contextlib.ExitStack() as job_stack, contextlib.ExitStack() as watching:
-            script = workload_name(["python", *sys.argv])
-            self._job = job_stack.enter_context(Job("capture", script, **self._options))
-            self._watch = watching.enter_context(Watch(self._job, command, users_env))
-            self._log = LiveLog(
-                self._job.folder / RAW_LOG,
-                env,
-                other=calls.ROCBLAS_RECORD,
-                keep_output=self._keep_output,
-                on_choice=self._on_choice,
-            )
-            self._job_stack, self._watching = job_stack.pop_all(), watching.pop_all()
-        variables = logging_variables(env)
-        self._variables = {name: os.environ.get(name) for name in variables}
-        os.environ.update(variables)
-        _flush_stderr()
-        self._stderr = os.dup(2)
-        os.dup2(self._log.descriptor, 2)
-        self._active.append(self)
-        _replace_sigterm(signal.SIG_DFL, _record_and_terminate)
-        return self.run
-
-    def stop(self, error: BaseException | None = None) -> Run:
-        """End this capture, and any that were started inside it, and record the run."""
-        self._end(error)
-        with contextlib.suppress(RuntimeError):  # a callback that stops its capture cannot wait for itself
-            self._callbacks.shutdown()
-        return self.run
-
-    def _end(self, error: BaseException | None) -> None:
-        with self._stopping:
-            while self in self._active:
-                self._active.pop()._record(error)
-
-    def _record(self, error: BaseException | None) -> None:
-        if not self._active:
-            _replace_sigterm(_record_and_terminate, signal.SIG_DFL)
-        _flush_stderr()
-        os.dup2(self._stderr, 2)
-        os.close(self._stderr)
-        for name, value in self._variables.items():
-            os.environ.pop(name, None) if value is None else os.environ.update({name: value})
-        with self._job_stack:
-            with self._watching:
-                logged = _logged_run(self._log, self._log.close())
-            add_gemms(logged, [self._log.path])
-            self._watch.describe(logged)
-            self._explain_silence(logged)
-            self._absorb(logged, error)
-            self._job.finish(self.run)
-
-    def __enter__(self) -> Run:
-        return self.start()
-
-    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
-        self.stop(error)
-
-    def _explain_silence(self, run: Run) -> None:
-        """MIOpen reads each variable once, on first use. Either half of its logging may have been fixed as off."""
-        heard = self._log.reader.categories
-        if self._was_loaded and not {"Info", "Command"} <= heard and self._variables["MIOPEN_LOG_LEVEL"] is None:
-            message = (
-                "MIOpen was loaded before this capture and logged too little. If it had been used, it had already read "
-                "its variables: start the capture before the first convolution, or start the process with "
-                "MIOPEN_LOG_LEVEL=5 MIOPEN_ENABLE_LOGGING_CMD=1."
-            )
-            run.find("miopen_already_started", message)
-            say(message)
-
-    def _absorb(self, logged: Run, error: BaseException | None) -> None:
-        """Into the run that the script holds, whose own additions win."""
-        run = self.run
-        run.cases, run.findings = logged.cases, logged.findings + run.findings
-        logged.log_params(run.params)  # a script may have put any value straight into these
-        logged.log_metrics(run.metrics)
-        run.params, run.metrics = logged.params, logged.metrics
-        run.tags = {name: str(value) for name, value in run.tags.items()}
-        run.tables, run.files = {**logged.tables, **run.tables}, {**logged.files, **run.files}
-        run.status = logged.status
-        if error and not (isinstance(error, SystemExit) and not error.code):
-            run.status = "killed" if isinstance(error, KeyboardInterrupt) else "failed"
-            cause = "was interrupted" if run.status == "killed" else f"raised {type(error).__name__}"
-            run.find(f"workload_{run.status}", f"The script {cause} during the capture.")
-
-
-def _replace_sigterm(old: Any, new: Any) -> None:
-    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == old:
-        signal.signal(signal.SIGTERM, new)
-
-
-def _record_and_terminate(number: int, _frame: object) -> None:
-    """Stands in for SIGTERM's default action. A script's own handler that passes the signal on keeps the last word."""
-    if signal.getsignal(number) is _record_and_terminate:
-        signal.signal(number, signal.SIG_DFL)
-        try:
-            for outermost in Capture._active[:1]:
-                outermost._end(KeyboardInterrupt())
-        finally:
-            signal.raise_signal(number)
-
-
-def _finish_probes() -> None:
-    """A fork in the midst of a probe would inherit a pipe whose end the probe waits for, and with it `stop`."""
-    for running in Capture._active:
-        _ = running._watch.machine
-
-
-def _disown_captures() -> None:
-    """A forked child goes on writing into its parent's captures, and must not end them when it exits."""
-    Capture._active, Capture._stopping = [], threading.RLock()
-    _replace_sigterm(_record_and_terminate, signal.SIG_DFL)
-
-
-@atexit.register
-def _stop_at_exit() -> None:
-    if not Capture._active:
-        return
-    # By now Python has closed its thread pools to new work, and has no public way to open them. Saving needs them.
-    vars(sys.modules[ThreadPoolExecutor.__module__])["_shutdown"] = vars(threading)["_SHUTTING_DOWN"] = False
-    try:
-        Capture._active[0].stop(None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
-    except RuntimeError:  # some Pythons start no thread while they shut down
-        say("A capture was not stopped. `rocmtrack sync` makes a run of what it recorded.")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_finish_probes, after_in_child=_disown_captures)
-
-
-def _flush_stderr() -> None:
-    with contextlib.suppress(AttributeError, OSError, ValueError):  # it may be None or closed
-        sys.stderr.flush()

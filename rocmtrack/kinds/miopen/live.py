@@ -14,7 +14,11 @@ from pathlib import Path
 from rocmtrack.inputs.text import plain
 from rocmtrack.kinds.miopen.log import LogReader, is_on
 from rocmtrack.kinds.miopen.log_stream import Choice
+from rocmtrack.model import Run
 from rocmtrack.process import Environment
+
+OnChoice = Callable[[Choice], object]
+RAW_LOG = "miopen.log"
 
 _PIPE_BYTES = 1 << 20
 _POLL_SECONDS = 0.05
@@ -55,11 +59,12 @@ class LiveLog:
         keep_output: bool = False,
         other: str = "MIOpen(",
         other_shown: bool = True,
-        on_choice: Callable[[Choice], object] | None = None,
+        on_choice: OnChoice | None = None,
     ) -> None:
         self.path = path
         self.reader = LogReader(env, on_choice)
         self._end_mark = f"<end of capture {uuid.uuid4().hex}>"
+        self._failure = ""
         self._stop = threading.Event()
         path.touch()
         host = r"[\w.-]+" if any_host else re.escape(platform.node())
@@ -76,23 +81,30 @@ class LiveLog:
         self._follower = threading.Thread(target=self._follow, daemon=True)
         self._follower.start()
 
-    def close(self) -> str:
-        """Read all that was written so far, without waiting for children that still hold the pipe.
-
-        Returns why the log is incomplete, if it is.
-        """
+    def close(self) -> None:
+        """Read all that was written so far, without waiting for children that still hold the pipe."""
         assert self._relay.stdout
         try:
             os.write(self.descriptor, self._end_mark.encode())
-            failure = self._relay.stdout.read().decode()
+            self._failure = self._relay.stdout.read().decode()
         except BrokenPipeError:
-            failure = "the process that wrote it was killed"
+            self._failure = "the process that wrote it was killed"
         os.close(self.descriptor)
         self._relay.stdout.close()
         threading.Thread(target=self._relay.wait, daemon=True).start()
         self._stop.set()
         self._follower.join()
-        return failure
+
+    def run(self) -> Run:
+        """After `close`."""
+        from rocmtrack.kinds.miopen.log_run import log_run
+
+        run = log_run(self.reader)
+        run.files[RAW_LOG] = self.path
+        if self._failure:
+            run.status = "partial"
+            run.find("log_incomplete", f"The log stops early: {self._failure}. Check the space in ROCMTRACK_HOME.")
+        return run
 
     def _follow(self) -> None:
         unfinished = b""
