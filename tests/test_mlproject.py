@@ -19,12 +19,14 @@ def test_capture_from_a_git_url_fills_the_one_run_that_mlflow_made(lab, store, t
     monkeypatch.delenv("PYTHONPATH")
     command = "MIOpenDriver convfp16 -n 8 -c 64 -H 28 -W 28 -k 64 -t 1"
 
-    result = mlflow_run("capture", git_copy(tmp_path / "repo"), ["--experiment-name", "team"], command=command)
+    result = mlflow_run(
+        "capture", git_copy(tmp_path / "repo"), ["--experiment-name", "team", "--run-name", "mine"], command=command
+    )
 
     (run,) = top_level_runs(store)
     assert result.status == 0, result.err
     assert store.get_experiment(run.info.experiment_id).name == "team"
-    assert run.data.params["workload.command"] == command
+    assert (run.info.run_name, run.data.params["workload.command"]) == ("mine", command)
     assert rocmtrack.load(run.info.run_id).cases["basis"].tolist() == ["measured"] * 3
 
 

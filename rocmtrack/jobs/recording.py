@@ -43,7 +43,7 @@ class Job:
         if unknown := options.keys() - RecordOptions.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         self.kind, self.options = kind, options
-        self.settings = {name: str(value) for name, value in options.get("params", {}).items()}
+        self.settings = {name: str(value) for name, value in (options.get("params") or {}).items()}
         self.workload = self.settings.get("workload.name", workload)
         self.secrets = Secrets([workload, tracking_uri()])
         self.uid, self.started = uuid.uuid4().hex, time.time()
@@ -128,7 +128,7 @@ class Job:
     def _tags(self) -> dict[str, str]:
         return {
             WORKLOAD_TAG: self.workload,
-            **{name: str(value) for name, value in self.options.get("tags", {}).items()},
+            **{name: str(value) for name, value in (self.options.get("tags") or {}).items()},
         }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -29,6 +30,7 @@ from rocmtrack.tracking.store import (
 )
 
 _MLFLOW_STATUS = {"ok": "FINISHED", "killed": "KILLED"}
+_GENERATED_NAME = re.compile(r"[a-z]+-[a-z]+-\d{1,3}")  # MLflow's, as in bold-cod-417
 _SERVER_THREADS = 4
 _SLOWEST_BYTES_PER_SECOND = 4 << 20  # a server answers an upload only once it has passed the file on to its storage
 
@@ -97,6 +99,11 @@ class Writer:
         if failures:
             raise failures[0]
 
+    def _name(self, stored: Any) -> str:
+        """A run that `mlflow run --run-name` made keeps that name."""
+        is_users = UID_TAG not in stored.data.tags and not _GENERATED_NAME.fullmatch(stored.info.run_name)
+        return str(stored.info.run_name if is_users else self.manifest["name"])
+
     def _describe(self, stored: Any) -> None:
         from mlflow.entities import Dataset, DatasetInput
 
@@ -105,7 +112,7 @@ class Writer:
             **({PROVISIONAL_TAG: "false"} if PROVISIONAL_TAG in had else {}),
             # `mlflow run` has said where its run came from.
             **{name: value for name, value in manifest["tags"].items() if not ("source." in name and name in had)},
-            "mlflow.runName": limits.text(manifest["name"], 250),
+            "mlflow.runName": limits.text(self._name(stored), 250),
             "mlflow.loggedArtifacts": json.dumps([{"path": UI_TABLE, "type": "table"}]),
             KIND_TAG: manifest["kind"],
             UID_TAG: manifest["uid"],
