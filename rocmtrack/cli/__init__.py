@@ -1,5 +1,6 @@
 """The command line. Each command is a thin module that imports its job only when it runs, which keeps --help quick."""
 
+import atexit
 import gc
 import os
 import sys
@@ -76,13 +77,22 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
+def _leave(statuses: list[int]) -> None:
+    """Taking those objects apart again would cost a tenth of a short run, after all its work is done."""
+    for status in statuses:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        os._exit(status)
+
+
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     # Loading MLflow and pandas makes a million objects that live to the end. Collecting among them doubles a short run.
-    gc.set_threshold(500_000, 50, 50)
-    status = run(sys.argv[1:] if arguments is None else arguments)
-    gc.freeze()
+    gc.set_threshold(1_500_000, 50, 50)
+    statuses: list[int] = []
+    atexit.register(_leave, statuses)  # the first to be registered runs last
+    statuses.append(run(sys.argv[1:] if arguments is None else arguments))
     try:
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    sys.exit(status)
+    sys.exit(statuses[0])

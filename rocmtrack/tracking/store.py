@@ -1,6 +1,7 @@
 """One MLflow store: opening it, finding runs in it, and turning its failures into messages."""
 
 import contextlib
+import gc
 import hashlib
 import logging
 import math
@@ -9,6 +10,7 @@ import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -76,8 +78,7 @@ class Store:
         logger = logging.getLogger("mlflow")
         try:
             with mlflow_settings():
-                import mlflow  # noqa: F401  (it sets its logger's level on import)
-
+                _import("mlflow")  # it sets its logger's level on import
                 level = logger.level
                 logger.setLevel(logging.ERROR)
                 try:
@@ -125,8 +126,7 @@ class Store:
             probe.connect().close()
         if not self.database:
             return MlflowClient(self.uri)
-        import mlflow.store.tracking.sqlalchemy_store  # noqa: F401  (slow, so it is done outside the lock)
-
+        _import("mlflow.store.tracking.sqlalchemy_store")  # slow, so it is done outside the lock
         self.database.parent.mkdir(parents=True, exist_ok=True)
         # Processes that create or migrate the tables at once crash. A store that we can only read needs no lock.
         with (
@@ -209,6 +209,17 @@ def local_folder(artifact_uri: str) -> Path | None:
 
         return Path(url2pathname(location.path))
     return None if location.scheme else Path(artifact_uri)
+
+
+def _import(module: str) -> None:
+    """With the garbage collector paused, as it would walk MLflow's new objects over and over."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        import_module(module)
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _create_database(database: Path) -> None:
