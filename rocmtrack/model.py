@@ -147,3 +147,7 @@ def storable(text: str) -> str:
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 case`, `1,200 cases`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"

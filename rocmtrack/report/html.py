@@ -8,6 +8,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from rocmtrack.kinds.base import Kind
+from rocmtrack.model import shortened
 from rocmtrack.report import summary
 from rocmtrack.views import Report, Section
 
@@ -65,6 +66,6 @@ def _cells(column: pd.Series, kind: Kind) -> list[_Cell]:
     texts = list(map(summary.cell, values))
     labels = list(map(kind.label, texts)) if column.name == "case" else texts
     return [
-        _Cell(summary.shortened(label, _LONGEST_CELL), whole=summary.shortened(text, _LONGEST_CELL) * (text != label))
+        _Cell(shortened(label, _LONGEST_CELL), whole=shortened(text, _LONGEST_CELL) * (text != label))
         for text, label in zip(texts, labels, strict=True)
     ]

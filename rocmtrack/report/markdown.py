@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from rocmtrack.kinds.base import Kind
+from rocmtrack.model import shortened
 from rocmtrack.report import summary
 from rocmtrack.views import Report, Section
 
@@ -55,7 +56,7 @@ def _table(section: Section, kind: Kind, rows: int | None) -> str:
         _row("---:" if column.dtype.kind in "iuf" else "---" for _, column in shown.items()),
     ]
     for row in shown.itertuples(index=False):
-        cells = (summary.shortened(summary.cell(value), _LONGEST_CELL) for value in row)
+        cells = (shortened(summary.cell(value), _LONGEST_CELL) for value in row)
         lines.append(_row(write(cell) for write, cell in zip(writers, cells, strict=True)))
     notes = filter(None, [f"And {hidden:,} more." if hidden else "", prose(section.note)])
     return "\n\n".join(["\n".join(lines), *notes])

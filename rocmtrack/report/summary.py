@@ -36,10 +36,6 @@ def cell(value: Any) -> str:
     return number(value) if isinstance(value, float) else str(value)
 
 
-def shortened(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[: longest - 1] + "…"
-
-
 def spans(text: str) -> list[tuple[str, bool]]:
     """A sentence in parts, each with whether it stood between backticks."""
     return [(part, bool(number % 2)) for number, part in enumerate(re.split(r"`([^`]+)`", text))]

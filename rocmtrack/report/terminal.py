@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.text import Text
 
 from rocmtrack.kinds.base import Kind
-from rocmtrack.model import Finding, Run
+from rocmtrack.model import Finding, Run, shortened
 from rocmtrack.progress import show
 from rocmtrack.report import summary
 from rocmtrack.views import Report, Section
@@ -98,7 +98,7 @@ def _print_table(rows: pd.DataFrame) -> None:
 
 def _cells(name: str, column: pd.Series) -> list[str]:
     longest = _LONGEST_SENTENCE if name in _SENTENCES else _LONGEST_CELL
-    texts = [name, *(summary.shortened(summary.cell(value), longest) for value in column.tolist())]
+    texts = [name, *(shortened(summary.cell(value), longest) for value in column.tolist())]
     return [text if text.isprintable() else _CONTROL.sub(" ", text).replace("\n", " ") for text in texts]
 
 

@@ -4,6 +4,8 @@ import hashlib
 import re
 from collections.abc import Mapping
 
+from rocmtrack.model import shortened
+
 _LONGEST_KEY = 250
 
 
@@ -22,7 +24,7 @@ def key(name: str) -> str:
 
 def text(value: str, longest: int) -> str:
     value = value.replace("\0", " ").encode(errors="replace").decode()
-    return value if len(value) <= longest else value[: longest - 1] + "…"
+    return shortened(value, longest)
 
 
 def texts(values: Mapping[str, str], longest: int = 6000) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from functools import lru_cache, reduce
 from itertools import accumulate
 
-from rocmtrack.model import UNKNOWN
+from rocmtrack.model import UNKNOWN, shortened
 
 # Counters that hold a level, such as the waves in flight. What is wanted is their sum over cycles, `<name>_ACCUM`.
 LEVELS = ("SQ_LEVEL_WAVES", "SQ_IFETCH_LEVEL", "SQ_INST_LEVEL_LDS", "SQ_INST_LEVEL_SMEM", "SQ_INST_LEVEL_VMEM")
@@ -28,7 +28,7 @@ def kernel_name(spelled: str | None) -> str:
 def kernel_label(name: str) -> str:
     """Without the return type, the namespaces and the arguments."""
     short = (_mangled_label(name) if name.startswith("_Z") else _plain_label(name[:2000])) or name
-    return short if len(short) <= _LONGEST_LABEL else short[: _LONGEST_LABEL - 1] + "…"
+    return shortened(short, _LONGEST_LABEL)
 
 
 def _plain_label(name: str) -> str:

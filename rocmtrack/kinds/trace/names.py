@@ -3,6 +3,8 @@
 import hashlib
 import re
 
+from rocmtrack.model import shortened
+
 UNNAMED = "unnamed kernel "  # followed by the hash of its code
 
 _LONGEST = 48
@@ -19,7 +21,7 @@ def _short_name(symbol: str) -> str:
     name = "::".join(parts) + "<…>" * rest.startswith("I") if parts else symbol
     if len(name) <= _LONGEST and "…" not in name:
         return name
-    name = name if len(name) <= _LONGEST else name[: _LONGEST - 1] + "…"
+    name = shortened(name, _LONGEST)
     return f"{name} {hashlib.sha256(symbol.encode(errors='replace')).hexdigest()[:4]}"
 
 
