@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -19,8 +20,19 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ign
 
 _quick = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("seeded", derandomize=True, max_examples=60, **_quick)
-settings.register_profile("fuzz", derandomize=False, max_examples=20_000, **_quick)
-settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+settings.register_profile("fuzz", derandomize=False, max_examples=300, **_quick)
+FUZZ_SECONDS = float(os.environ.get("FUZZ_SECONDS", 0))
+settings.load_profile("fuzz" if FUZZ_SECONDS else "seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Hypothesis has no budget of time, so a property test is run again, on new examples, until its time is up."""
+    deadline = time.monotonic() + FUZZ_SECONDS
+    result = yield
+    while item.get_closest_marker("hypothesis") and time.monotonic() < deadline:
+        item.runtest()
+    return result
 
 
 @pytest.fixture(autouse=True)

@@ -3,10 +3,6 @@
 from pathlib import Path
 
 import yaml
-from hypothesis import settings
-
-# For tests that read whole files, so that a fuzz run of each takes about a minute.
-bounded = settings(max_examples=min(settings().max_examples, 1500))
 
 PROBLEM = {
     "OperationType": "GEMM",

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import rocmtrack
 from rocmtrack import RocmtrackError
-from tests.retune.samples import bounded, case, cube, solution, table_of, write_logic, write_results
+from tests.retune.samples import case, cube, solution, table_of, write_logic, write_results
 from tests.support import codes
 
 THREE = [solution(32), solution(64), solution(128)]
@@ -247,7 +247,6 @@ def test_comments_and_windows_line_ends_survive():
     assert ours == text.replace("[0, 500.0]  # by us", rows).replace("\n", "\r\n")
 
 
-@bounded
 @given(
     old=st.dictionaries(st.integers(1, 9), st.integers(0, 3), max_size=5),
     timed=st.dictionaries(st.integers(1, 9), st.tuples(*[st.sampled_from([-1, 200, 204, 300])] * 3), min_size=1),

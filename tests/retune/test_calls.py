@@ -13,7 +13,7 @@ import rocmtrack
 from rocmtrack import RocmtrackError, Run
 from rocmtrack.kinds import kind_named
 from rocmtrack.kinds.tensile.calls import add_gemm_calls, logging_variables, logs_in
-from tests.retune.samples import bounded, case, solution, write_logic, write_results
+from tests.retune.samples import case, solution, write_logic, write_results
 from tests.support import codes
 
 TYPES = "a_type: f16_r, b_type: f16_r, c_type: f16_r, d_type: f16_r"
@@ -163,7 +163,6 @@ def test_a_users_own_logging_is_kept_and_followed(tmp_path):
     assert logging_variables(tmp_path, {"ROCBLAS_LAYER": "6", "HIPBLASLT_LOG_LEVEL": "2"}) == {"ROCBLAS_LAYER": "6"}
 
 
-@bounded
 @given(
     st.sampled_from(list(SAME_GEMM.values())),
     st.integers(0, 300),

@@ -14,7 +14,7 @@ from rocmtrack import RocmtrackError
 from rocmtrack.kinds.tensile.gemm import kernel_type
 from rocmtrack.kinds.tensile.logic import read_logic
 from rocmtrack.kinds.tensile.sizes import expand
-from tests.retune.samples import PROBLEM, bounded, case, cube, solution, write_logic
+from tests.retune.samples import PROBLEM, case, cube, solution, write_logic
 from tests.support import EXAMPLES, codes
 
 PERCENT, GFLOPS = "percent of peak", "GFLOP/s"
@@ -253,7 +253,6 @@ keys = st.sampled_from(["Exact", "Range", "sizes", "Architecture", "CUCount", "D
 values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=4) | st.dictionaries(keys, inner), max_leaves=8)
 
 
-@bounded
 @example([2, 1], {"CUCount": 1})
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=4), values)
 def test_a_damaged_logic_file_is_read_or_refused(route, value):
