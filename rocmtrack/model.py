@@ -142,12 +142,3 @@ def case_table(rows: Iterable[Mapping[str, Any]] | pd.DataFrame) -> pd.DataFrame
 def storable(text: str) -> str:
     """A path or an argument may hold bytes that are no UTF-8, which tables and MLflow refuse."""
     return text.encode(errors="backslashreplace").decode()
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    """`1 case`, `1,200 cases`."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def shortened(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[: longest - 1] + "…"

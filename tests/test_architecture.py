@@ -13,7 +13,7 @@ from tests.support import ROOT
 PACKAGE = ROOT / "rocmtrack"
 # A part may import its own line's parts and those of the lines above.
 LAYERS = [
-    {"errors", "lazy", "privacy", "progress", "views"},
+    {"digests", "errors", "lazy", "phrases", "privacy", "progress", "scratch", "views"},
     {"model", "process"},
     {"inputs"},
     {"machine"},

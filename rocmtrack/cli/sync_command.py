@@ -5,7 +5,7 @@ import typer
 
 import rocmtrack
 from rocmtrack.cli.options import AsJson
-from rocmtrack.model import counted
+from rocmtrack.phrases import counted
 from rocmtrack.progress import say
 
 

@@ -8,7 +8,7 @@ from rocmtrack.comparison import wording
 from rocmtrack.comparison.result import Comparison, Gate
 from rocmtrack.comparison.statistics import USUAL_REPEATS
 from rocmtrack.errors import RocmtrackError
-from rocmtrack.model import counted
+from rocmtrack.phrases import counted
 
 _EXIT_STATUS = {"passed": 0, "failed": 1, "undecided": 3}
 

@@ -6,7 +6,8 @@ import pandas as pd
 
 from rocmtrack.comparison.differences import Changes
 from rocmtrack.comparison.wording import speed
-from rocmtrack.model import Finding, counted
+from rocmtrack.model import Finding
+from rocmtrack.phrases import counted
 
 
 @dataclass

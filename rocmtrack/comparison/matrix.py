@@ -7,7 +7,8 @@ import pandas as pd
 from rocmtrack.comparison import wording
 from rocmtrack.comparison.result import Comparison, Matrix
 from rocmtrack.comparison.sides import Side
-from rocmtrack.model import UNKNOWN, counted
+from rocmtrack.model import UNKNOWN
+from rocmtrack.phrases import counted
 
 
 def column_names(comparisons: Sequence[Comparison]) -> list[str]:

@@ -1,6 +1,6 @@
 """A comparison in words: its one sentence, and what the reader should know before trusting it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import pandas as pd
 
@@ -8,7 +8,8 @@ from rocmtrack.comparison import causes, differences
 from rocmtrack.comparison.result import Comparison
 from rocmtrack.comparison.sides import gpu_of, gpus_differ
 from rocmtrack.kinds import kind_named
-from rocmtrack.model import UNKNOWN, Finding, counted
+from rocmtrack.model import UNKNOWN, Finding
+from rocmtrack.phrases import counted, shortened, some
 
 _SUSPECTS_NAMED = 4
 _LONGEST_NAME = 80
@@ -26,8 +27,7 @@ def _factor(ratio: float) -> str:
 
 
 def case_name(comparison: Comparison, case: str) -> str:
-    label = comparison.kind.label(case)
-    return f"`{label if len(label) <= _LONGEST_NAME else label[: _LONGEST_NAME - 1] + '…'}`"
+    return f"`{shortened(comparison.kind.label(case), _LONGEST_NAME)}`"
 
 
 def side_names(comparison: Comparison) -> tuple[str, str]:
@@ -35,16 +35,12 @@ def side_names(comparison: Comparison) -> tuple[str, str]:
     return (base, new) if base and new and base != new else (f"the base {base}".strip(), f"the new {new or 'run'}")
 
 
-def some(items: Sequence[str], most: int = _SUSPECTS_NAMED) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
-
-
 def sentence(comparison: Comparison) -> str:
     """What a person could paste into a bug report: how much, where most of it is, and what changed with it."""
     base, new = comparison.base.run.params, comparison.new.run.params
     suspects = differences.suspects(base, new) + differences.load_suspects(comparison.load)
     clauses = [_overall(comparison), _failures(comparison), _largest(comparison), _other_work(comparison)]
-    clauses.append(f"what differs: {some(suspects)}" if suspects else "")
+    clauses.append(f"what differs: {some(suspects, _SUSPECTS_NAMED)}" if suspects else "")
     return "; ".join(filter(None, clauses)) + "."
 
 
@@ -71,10 +67,8 @@ def _overall(comparison: Comparison) -> str:
 
 def _failures(comparison: Comparison) -> str:
     failing = newly_failing(comparison)
-    if not failing:
-        return ""
-    others = f" and {len(failing) - 1:,} more now fail" if len(failing) > 1 else " now fails"
-    return case_name(comparison, failing[0]) + others
+    names = some((case_name(comparison, case) for case in failing), 1)
+    return names and names + (" now fail" if len(failing) > 1 else " now fails")
 
 
 def newly_failing(comparison: Comparison) -> list[str]:

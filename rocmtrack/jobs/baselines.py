@@ -1,11 +1,12 @@
 """A workload's baseline on a GPU: the runs that a new one is compared with when no base is named."""
 
 from rocmtrack.comparison.sides import common_kind, gpu_of, gpus_differ
+from rocmtrack.digests import digest
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs import browsing
 from rocmtrack.jobs.selecting import Sources, loaded, runs_of, workload_of
 from rocmtrack.model import Run
-from rocmtrack.tracking import limits, loading
+from rocmtrack.tracking import loading
 from rocmtrack.tracking.settings import tracking_uri
 from rocmtrack.tracking.store import store_at
 
@@ -52,7 +53,7 @@ def subject(run: Run | loading.Listed) -> str:
 
 
 def _key(run: Run) -> str:
-    return limits.digest(f"{run.kind} {run.params.get('gpu.arch')} {workload_of(run)}")
+    return digest(f"{run.kind} {run.params.get('gpu.arch')} {workload_of(run)}", 8)
 
 
 def _pinned_for(run: Run) -> list[loading.Listed]:

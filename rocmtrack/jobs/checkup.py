@@ -10,7 +10,7 @@ from rocmtrack.errors import StoreError
 from rocmtrack.machine import software
 from rocmtrack.machine.launch import Launch
 from rocmtrack.machine.probe import probe
-from rocmtrack.model import counted
+from rocmtrack.phrases import counted
 from rocmtrack.privacy import mask
 from rocmtrack.report import summary
 from rocmtrack.tracking import outbox

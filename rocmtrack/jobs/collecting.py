@@ -21,7 +21,8 @@ from rocmtrack.kinds.counters.collection import COUNTING, TIMING, Collection, re
 from rocmtrack.kinds.counters.files import COLLECTION
 from rocmtrack.kinds.counters.profilers import Step
 from rocmtrack.machine import software
-from rocmtrack.model import Finding, Run, counted
+from rocmtrack.model import Finding, Run
+from rocmtrack.phrases import counted
 from rocmtrack.progress import say
 
 _BENCHMARK_SECONDS = 1800

@@ -1,7 +1,5 @@
 """Comparing runs, and recording the comparison."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -11,6 +9,7 @@ from rocmtrack.comparison.matrix import matrix_of
 from rocmtrack.comparison.result import Comparison
 from rocmtrack.comparison.sides import COMPARISON_KIND, aligned_sides
 from rocmtrack.comparison.statistics import Rule
+from rocmtrack.digests import identity
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs import baselines
 from rocmtrack.jobs.recording import Job, RecordOptions
@@ -53,8 +52,7 @@ def compare(
 def _identity(job: Job, groups: Sequence[Sequence[Run]], limit_pct: float | None) -> str | None:
     """The same comparison of stored runs is logged once. A path's content can change, so it gives no identity."""
     ids = [[run.run_id for run in runs] for runs in groups]
-    identity = json.dumps([ids, limit_pct, job.options, vars(job.destination)], sort_keys=True, default=str)
-    return hashlib.sha256(identity.encode()).hexdigest()[:32] if all(map(all, ids)) else None
+    return identity(ids, limit_pct, job.options, vars(job.destination)) if all(map(all, ids)) else None
 
 
 def _baseline(run: Run) -> list[Run]:

@@ -1,13 +1,13 @@
 """Writing runs into one archive."""
 
-import hashlib
-from collections.abc import Iterable
 from pathlib import Path
 
+from rocmtrack.digests import digest
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs import saving
 from rocmtrack.jobs.anonymizing import Anonymizer
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted, some
 from rocmtrack.privacy import Secrets
 from rocmtrack.progress import say
 from rocmtrack.tracking import archive, loading
@@ -33,7 +33,7 @@ def export(*runs: Run | str, output: str | Path | None = None, anonymize: bool =
         raise RocmtrackError(f"{path}: exists already. Name another file with --output, or replace it with --force.")
     # An anonymous copy is another run, so that a store can hold it beside the original.
     uids = {
-        reference: hashlib.sha256(uid.encode()).hexdigest()[:32] if anonymize else uid
+        reference: digest(uid, 32) if anonymize else uid
         for uid, listed in chosen.items()
         for reference in (uid, listed.run_id)
     }
@@ -55,17 +55,12 @@ def export(*runs: Run | str, output: str | Path | None = None, anonymize: bool =
         )
         entries.append(saving.save_again(run, manifest, destination, secrets))
     archive.write_archive(entries, path)
-    if left_out:
-        say(f"Left out {counted(len(left_out), 'file')} that could not be made anonymous: {_some(left_out)}.")
+    if names := some(dict.fromkeys(left_out), 5):
+        say(f"Left out {counted(len(left_out), 'file')} that could not be made anonymous: {names}.")
     return path
 
 
 def _check_files(run: Run) -> None:
     for files in (run.files, *run.case_files.values()):
         if missing := [name for name, file in files.items() if isinstance(file, Path) and not file.is_file()]:
-            raise RocmtrackError(f"Run {run.name} has lost {_some(missing)}. Was the store's mlruns folder moved?")
-
-
-def _some(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:5]) + ", ..." * (len(distinct) > 5)
+            raise RocmtrackError(f"Run {run.name} has lost {some(missing, 5)}. Was the store's mlruns folder moved?")

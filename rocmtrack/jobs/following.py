@@ -15,7 +15,8 @@ from rocmtrack.jobs import browsing
 from rocmtrack.jobs.comparing import compare_runs
 from rocmtrack.jobs.selecting import loaded, workload_of
 from rocmtrack.kinds import kind_named
-from rocmtrack.model import UNKNOWN, Finding, Run, counted
+from rocmtrack.model import UNKNOWN, Finding, Run
+from rocmtrack.phrases import counted, some
 from rocmtrack.progress import progress
 from rocmtrack.tracking.loading import Listed
 
@@ -122,9 +123,7 @@ def _case_points(runs: Sequence[Listed], wanted: str) -> list[Point]:
     if not names:
         raise RocmtrackError(f"No run has a time for a case named like {wanted}. `rocmtrack show RUN` lists cases.")
     if len(names) > 1:
-        raise RocmtrackError(
-            f"{wanted} is in {counted(len(names), 'case')}: {wording.some(names, 5)}. Give more of one."
-        )
+        raise RocmtrackError(f"{wanted} is in {counted(len(names), 'case')}: {some(names, 5)}. Give more of one.")
     return points
 
 

@@ -1,13 +1,12 @@
 """Recording what a tool left in files."""
 
 import contextlib
-import hashlib
-import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from rocmtrack.digests import checksum, identity
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs.reading import files_in, read
 from rocmtrack.jobs.recording import Job, RecordOptions
@@ -37,8 +36,7 @@ def import_(path: str | Path | Sequence[str | Path], **options: Any) -> Run:
         # A file's name can carry facts, as a find-db's does, so the GPU is part of what is imported.
         gpu = {name: value for name, value in run.params.items() if name.startswith("gpu.")}
         where = [job.destination.experiment or DEFAULT_EXPERIMENT, job.destination.parent, job.destination.adopt]
-        identity = json.dumps([content.result(), inputs, job.settings, gpu, where], sort_keys=True, default=str)
-        job.finish(run, uid=hashlib.sha256(identity.encode()).hexdigest()[:32])
+        job.finish(run, uid=identity(content.result(), inputs, job.settings, gpu, where))
     if (name := recording.get("name")) and run.name != storable(job.secrets.mask(name)):
         say(f"This content was imported before, as {run.name}. To give it another name, delete that run first.")
     return run
@@ -47,6 +45,6 @@ def import_(path: str | Path | Sequence[str | Path], **options: Any) -> Run:
 def _checksums(paths: Sequence[Path]) -> list[str]:
     checksums = []
     for file in (file for path in paths for file in (files_in(path) if path.is_dir() else [path]) if file.is_file()):
-        with contextlib.suppress(OSError), file.open("rb") as content:  # the reader reports it, if it needs the file
-            checksums.append(hashlib.file_digest(content, "sha256").hexdigest())
+        with contextlib.suppress(OSError):  # the reader reports it, if it needs the file
+            checksums.append(checksum(file))
     return checksums

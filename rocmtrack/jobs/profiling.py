@@ -18,7 +18,8 @@ from rocmtrack.kinds.counters.names import words_in
 from rocmtrack.machine import probe
 from rocmtrack.machine.devices import check_devices, on_devices
 from rocmtrack.machine.launch import Launch
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 
 Names = str | Sequence[str]
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds import kind_named
-from rocmtrack.model import Finding, Run, counted
+from rocmtrack.model import Finding, Run
+from rocmtrack.phrases import counted
 
 
 def check_counts(**counts: float | None) -> None:

@@ -1,12 +1,11 @@
 """`--resume`: finding again what an unfinished job had done."""
 
-import hashlib
-import json
 import os
 import platform
 import shutil
 from pathlib import Path
 
+from rocmtrack.digests import identity
 from rocmtrack.progress import say
 from rocmtrack.tracking.settings import home
 
@@ -15,7 +14,7 @@ class Unfinished:
     """A folder for each job that went the same `way`. They are apart from the jobs' own, which `sync` clears."""
 
     def __init__(self, way: object, uid: str) -> None:
-        self.key = hashlib.sha256(json.dumps(way).encode()).hexdigest()[:16]
+        self.key = identity(way, length=16)
         self._earlier = sorted((home() / "resume").glob(f"{self.key}-*/"), key=os.path.getmtime)
         self.folder = home() / "resume" / f"{self.key}-{uid}-{platform.node()}"
 

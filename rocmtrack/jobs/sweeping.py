@@ -20,15 +20,17 @@ from filelock import FileLock, Timeout
 
 import rocmtrack
 from rocmtrack import process
+from rocmtrack.digests import identity
 from rocmtrack.errors import RocmtrackError, StoreError
 from rocmtrack.jobs.recording import RecordOptions
 from rocmtrack.jobs.syncing import Courier
 from rocmtrack.jobs.workflows import Workflow
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 from rocmtrack.progress import say
 from rocmtrack.sweeps import runners
 from rocmtrack.sweeps.cell import Order
-from rocmtrack.sweeps.plan import Cell, Plan, digest, read_plan
+from rocmtrack.sweeps.plan import Cell, Plan, read_plan
 from rocmtrack.tracking import disk, loading
 from rocmtrack.tracking.settings import home, tracking_uri
 from rocmtrack.tracking.store import store_at
@@ -75,17 +77,17 @@ def _state_folder(plan: Plan, options: RecordOptions, again: bool) -> Iterator[P
     """It is named by the parent run's uid. A plan whose matrix has grown is still the same sweep."""
     where = platform.node() if plan.slurm is None else "slurm"
     what = [plan.job, plan.env, plan.container_command, {k: str(v) for k, v in options.get("params", {}).items()}]
-    identity = home() / "sweeps" / digest(options["name"], options.get("experiment"), os.getcwd(), where, what)
+    pointer = home() / "sweeps" / identity(options["name"], options.get("experiment"), os.getcwd(), where, what)
     try:
-        lock = FileLock(identity.with_suffix(".lock")).acquire(blocking=False)
+        lock = FileLock(pointer.with_suffix(".lock")).acquire(blocking=False)
     except Timeout as error:
         raise RocmtrackError(f"The sweep {options['name']} is running already. Wait for it, or stop it.") from error
     with lock:
-        if again or not identity.exists():
-            if identity.exists():
-                shutil.rmtree(identity.with_name(identity.read_text()), ignore_errors=True)
-            disk.write_whole(identity, uuid.uuid4().hex)
-        folder = identity.with_name(identity.read_text())
+        if again or not pointer.exists():
+            if pointer.exists():
+                shutil.rmtree(pointer.with_name(pointer.read_text()), ignore_errors=True)
+            disk.write_whole(pointer, uuid.uuid4().hex)
+        folder = pointer.with_name(pointer.read_text())
         folder.mkdir(exist_ok=True)
         yield folder
 
@@ -212,7 +214,7 @@ def _compare(runs: dict[str, Run], flow: Workflow, folder: Path) -> Any:
     usable = [replace(run, name=label) for label, run in runs.items() if len(run.cases)]
     if len(usable) < 2:
         return None
-    logged = folder / f"compared-{digest([run.uid for run in usable], flow.job.uid)}"
+    logged = folder / f"compared-{identity([run.uid for run in usable], flow.job.uid)}"
     options: Any = {} if logged.exists() else {"log": True, **flow.step("compare")}
     try:
         comparison = rocmtrack.compare(*usable, **options)

@@ -9,7 +9,7 @@ from rocmtrack.errors import RocmtrackError, StoreError
 from rocmtrack.jobs import saving
 from rocmtrack.jobs.recovering import recover
 from rocmtrack.kinds import kind_named
-from rocmtrack.model import counted
+from rocmtrack.phrases import counted
 from rocmtrack.privacy import Secrets
 from rocmtrack.progress import say
 from rocmtrack.tracking import archive, outbox

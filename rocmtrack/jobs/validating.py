@@ -24,7 +24,8 @@ from rocmtrack.kinds.miopen.validation.script_replay import ScriptReplay
 from rocmtrack.kinds.miopen.validation.torch_replay import TorchReplay
 from rocmtrack.machine import probe, software
 from rocmtrack.machine.devices import device_numbers, on_devices
-from rocmtrack.model import Finding, Run, counted
+from rocmtrack.model import Finding, Run
+from rocmtrack.phrases import counted
 from rocmtrack.progress import progress, say
 
 JOURNAL = "validation.jsonl"

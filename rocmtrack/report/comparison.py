@@ -11,7 +11,7 @@ from rocmtrack.comparison import differences, wording
 from rocmtrack.comparison.matrix import column_names
 from rocmtrack.comparison.result import Comparison, Matrix, rate_unit
 from rocmtrack.comparison.sides import Side
-from rocmtrack.model import counted
+from rocmtrack.phrases import counted
 from rocmtrack.report import summary
 from rocmtrack.report.comparison_charts import charts
 from rocmtrack.report.json_lines import records

@@ -8,7 +8,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from rocmtrack.kinds.base import Kind
-from rocmtrack.model import shortened
+from rocmtrack.phrases import shortened
 from rocmtrack.report import summary
 from rocmtrack.views import Report, Section
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from rocmtrack.kinds.base import Kind
-from rocmtrack.model import shortened
+from rocmtrack.phrases import shortened
 from rocmtrack.report import summary
 from rocmtrack.views import Report, Section
 

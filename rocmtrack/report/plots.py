@@ -8,7 +8,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 
-from rocmtrack.model import shortened
+from rocmtrack.phrases import shortened
 from rocmtrack.views import Bars, Chart, Plot
 
 # Text stays text, which is quick and small; and a `$` in a kernel's name starts no formula.

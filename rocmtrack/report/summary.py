@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from rocmtrack.kinds.base import Kind
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 from rocmtrack.views import Bars, Chart, Section
 
 _CHART_CASES = 15

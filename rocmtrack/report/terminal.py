@@ -13,7 +13,8 @@ from rich.console import Console
 from rich.text import Text
 
 from rocmtrack.kinds.base import Kind
-from rocmtrack.model import Finding, Run, shortened
+from rocmtrack.model import Finding, Run
+from rocmtrack.phrases import shortened
 from rocmtrack.progress import show
 from rocmtrack.report import summary
 from rocmtrack.views import Report, Section

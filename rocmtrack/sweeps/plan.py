@@ -1,8 +1,6 @@
 """A sweep's plan: one job, and a matrix of the settings to run it under."""
 
 import difflib
-import hashlib
-import json
 import math
 import re
 from collections import Counter
@@ -15,6 +13,7 @@ from typing import Any
 import yaml
 
 from rocmtrack import process
+from rocmtrack.digests import identity
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs.documents import parse_yaml
 from rocmtrack.inputs.text import read_text
@@ -29,10 +28,6 @@ _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 _NULLS = ("", "~", "null")
 
 
-def digest(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:12]
-
-
 @dataclass
 class Cell:
     """One combination of the matrix. An empty value leaves its setting out, and unsets a variable."""
@@ -42,7 +37,7 @@ class Cell:
 
     @property
     def key(self) -> str:
-        return digest(self.values)
+        return identity(self.values, length=12)
 
     def fill(self, text: str) -> str:
         """Other braces stay, such as those of JSON in an argument."""

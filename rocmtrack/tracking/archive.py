@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rocmtrack import __version__
+from rocmtrack.digests import checksum
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.tracking import bundle, disk
-from rocmtrack.tracking.artifacts import checksum, safe_name
+from rocmtrack.tracking.artifacts import safe_name
 from rocmtrack.tracking.outbox import ENTRY_FILE, Entry
 
 INDEX = "rocmtrack.json"

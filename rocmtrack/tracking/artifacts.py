@@ -1,6 +1,5 @@
 """Copying a run's files into its bundle: safe names, no secrets, big ones compressed, huge ones left on disk."""
 
-import hashlib
 import re
 import shutil
 import tempfile
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from xopen import xopen
 
+from rocmtrack.digests import checksum
 from rocmtrack.inputs.text import byte_blocks, text_blocks
 from rocmtrack.model import Excerpt, File
 from rocmtrack.privacy import Secrets
@@ -33,11 +33,6 @@ def source_of(file: File) -> Path | None:
 def size_of(file: File) -> int:
     source = source_of(file)
     return source.stat().st_size if source else len(file)  # type: ignore[arg-type]
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def keep_on_disk(source: Path) -> dict[str, str]:

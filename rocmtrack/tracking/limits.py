@@ -1,16 +1,12 @@
 """Fitting keys and values to MLflow, which refuses some and silently cuts others. `run.json` keeps the originals."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 
-from rocmtrack.model import shortened
+from rocmtrack.digests import digest
+from rocmtrack.phrases import shortened
 
 _LONGEST_KEY = 250
-
-
-def digest(name: str) -> str:
-    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
 
 
 def key(name: str) -> str:
@@ -19,7 +15,7 @@ def key(name: str) -> str:
     allowed = "/".join(part for part in re.sub(r"[^\w .\-/]", "_", name).split("/") if part.strip("."))
     if allowed and allowed == name and len(name) <= _LONGEST_KEY and not name.startswith(".."):
         return name
-    return f"{allowed.lstrip('.')[: _LONGEST_KEY - 9]}-{digest(name)}"
+    return f"{allowed.lstrip('.')[: _LONGEST_KEY - 9]}-{digest(name, 8)}"
 
 
 def text(value: str, longest: int) -> str:

@@ -17,11 +17,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from rocmtrack.digests import checksum
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.model import File, Run
 from rocmtrack.privacy import Secrets
 from rocmtrack.tracking import bundle, disk
-from rocmtrack.tracking.artifacts import checksum
 from rocmtrack.tracking.settings import Destination, home
 
 ENTRY_FILE = "entry.json"

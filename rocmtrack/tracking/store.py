@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import hashlib
 import logging
 import math
 import os
@@ -17,6 +16,7 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from rocmtrack.digests import digest
 from rocmtrack.errors import RocmtrackError, StoreError
 from rocmtrack.privacy import Secrets, mask
 from rocmtrack.tracking.settings import TIMEOUT_SECONDS, mlflow_settings, sqlite_file
@@ -157,7 +157,7 @@ class Store:
 
     def _artifact_location(self, experiment: str) -> str | None:
         """Beside the database. MLflow's default is the folder in which the process happened to start."""
-        folder = re.sub(r"[^\w-]", "_", experiment)[:40] + "-" + hashlib.sha256(experiment.encode()).hexdigest()[:6]
+        folder = re.sub(r"[^\w-]", "_", experiment)[:40] + "-" + digest(experiment, 6)
         return (self.database.parent / "mlruns" / folder).as_uri() if self.database else None
 
     def experiment_names(self) -> dict[str, str]:

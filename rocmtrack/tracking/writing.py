@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from rocmtrack.digests import digest
 from rocmtrack.errors import StoreError
 from rocmtrack.progress import progress
 from rocmtrack.tracking import disk, limits
@@ -120,7 +121,7 @@ class Writer:
         }
         self._log(stored, manifest["params"], manifest["metrics"], tags)
         if workload := manifest["tags"].get(WORKLOAD_TAG):
-            dataset = Dataset(limits.text(workload, 250), limits.digest(workload), "rocmtrack", "{}")
+            dataset = Dataset(limits.text(workload, 250), digest(workload, 8), "rocmtrack", "{}")
             self.client.log_inputs(stored.info.run_id, [DatasetInput(dataset, [])])
 
     def _log(

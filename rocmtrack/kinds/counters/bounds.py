@@ -9,7 +9,8 @@ import pandas as pd
 from rocmtrack.kinds.counters import hardware
 from rocmtrack.kinds.counters.metrics import OF_PEAK
 from rocmtrack.kinds.counters.roofline import LEVELS, UNITS
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 
 _BOUND_SHARE = 0.6
 _SHORT_US = 10

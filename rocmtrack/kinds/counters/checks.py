@@ -1,6 +1,6 @@
 """Findings about data that is missing or suspect."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,14 @@ from rocmtrack.kinds.counters.definitions import all_metrics
 from rocmtrack.kinds.counters.dispatches import Dispatches
 from rocmtrack.kinds.counters.names import is_channel, kernel_label, spelled_in
 from rocmtrack.machine.peaks import OPS_PER_CU_CLOCK
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted, some
 
 _LISTED = 3
 
 
-def _some(items: Sequence[str]) -> str:
-    return ", ".join(items[:_LISTED]) + (f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else "")
+def _kernels(names: Iterable[str]) -> str:
+    return some(map(kernel_label, names), _LISTED)
 
 
 def _dispatches(count: int) -> str:
@@ -31,15 +32,15 @@ def check_passes(run: Run, dispatches: Dispatches, unmatched: pd.DataFrame, plan
         worst = unmatched.groupby("case")["dispatches_missing"].max().sort_values(ascending=False)
         run.find(
             "unmatched_dispatches",
-            f"The passes differ: {_dispatches(worst.sum())} of {_some([*map(kernel_label, worst.index)])} did not "
+            f"The passes differ: {_dispatches(worst.sum())} of {_kernels(worst.index)} did not "
             "occur in every pass, as when a first run tunes or fills a cache. Each metric uses the dispatches that "
             "have its counters. See `show --table unmatched`.",
         )
     if absent := [name for name in dict.fromkeys(planned) if not spelled_in(name, dispatches.counters)]:
         run.find(
             "counters_missing",
-            f"The profiler wrote nothing for {_some(absent)}: this GPU or ROCm lacks them, or no kernel passed the "
-            "filters. `rocprofv3 --list-avail` lists what it has.",
+            f"The profiler wrote nothing for {some(absent, _LISTED)}: this GPU or ROCm lacks them, or no kernel passed "
+            "the filters. `rocprofv3 --list-avail` lists what it has.",
         )
 
 
@@ -61,7 +62,7 @@ def check_values(run: Run, dispatches: Dispatches) -> None:
     if arch.startswith(("gfx11", "gfx12")) and (idle := [name for name in whole if not np.nansum(whole[name])]):
         run.find(
             "zero_counters",
-            f"{_some(idle)} counted nothing. On RDNA 3 and 4 many counters need the power level `stable_std`.",
+            f"{some(idle, _LISTED)} counted nothing. On RDNA 3 and 4 many counters need the power level `stable_std`.",
         )
     if arch in ("gfx900", "gfx906", "gfx908") or arch.startswith("gfx1"):
         run.find("not_measurable", f"{arch} has no FLOP counters, so FLOP rates and the roofline are not measurable.")
@@ -75,14 +76,14 @@ def check_values(run: Run, dispatches: Dispatches) -> None:
     if (suspect := impossible(run.cases)).any():
         run.find(
             "impossible_rate",
-            f"{_some([*map(kernel_label, run.cases['case'][suspect])])} counted several times what the GPU can do in "
+            f"{_kernels(run.cases['case'][suspect])} counted several times what the GPU can do in "
             "that time. Counters see the whole GPU: profile again while nothing else runs on it.",
         )
     factor = overhead(run.cases, hardware.figures(run.params)["sclk_mhz"])
     if (inflated := factor > OVERHEAD_FACTOR).any():
         run.find(
             "profiler_overhead",
-            f"For {_some([*map(kernel_label, run.cases['case'][inflated])])}, the GPU counted up to {factor.max():.1f} "
+            f"For {_kernels(run.cases['case'][inflated])}, the GPU counted up to {factor.max():.1f} "
             "times the cycles that fit in the kernel's time: the profiler's overhead outweighs a short kernel. "
             "Utilization and occupancy are too low there; rates and hit rates hold.",
         )

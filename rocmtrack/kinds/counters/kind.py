@@ -10,7 +10,8 @@ from rocmtrack.inputs import text
 from rocmtrack.kinds.base import Kind
 from rocmtrack.kinds.counters import files
 from rocmtrack.kinds.counters.names import kernel_label
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 from rocmtrack.views import Chart, Explanation, Section
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from collections.abc import Container, Sequence
 from functools import lru_cache, reduce
 from itertools import accumulate
 
-from rocmtrack.model import UNKNOWN, shortened
+from rocmtrack.model import UNKNOWN
+from rocmtrack.phrases import shortened
 
 # Counters that hold a level, such as the waves in flight. What is wanted is their sum over cycles, `<name>_ACCUM`.
 LEVELS = ("SQ_LEVEL_WAVES", "SQ_IFETCH_LEVEL", "SQ_INST_LEVEL_LDS", "SQ_INST_LEVEL_SMEM", "SQ_INST_LEVEL_VMEM")

@@ -19,7 +19,8 @@ from rocmtrack.kinds.counters.dispatches import Dispatches
 from rocmtrack.kinds.counters.expressions import Value, evaluate, five_numbers
 from rocmtrack.kinds.counters.syntax import FormulaError, parse
 from rocmtrack.machine.software import find_tool, rocm_root
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 
 TABLE = "rocprof_compute_panels"
 _CONFIGS = "rocprof_compute_soc/analysis_configs"

@@ -14,7 +14,8 @@ from rocmtrack.kinds.counters.collection import COUNTING, Collection, read_colle
 from rocmtrack.kinds.counters.passes import Pass, read_passes, spread
 from rocmtrack.kinds.counters.rocpd import read_database
 from rocmtrack.kinds.counters.selection import selected
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 
 _UNNAMED = names.kernel_name(None)
 

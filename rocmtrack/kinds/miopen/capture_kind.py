@@ -9,7 +9,8 @@ from rocmtrack.inputs import text
 from rocmtrack.kinds.miopen.keys import DB_KEY
 from rocmtrack.kinds.miopen.kind import MiopenKind
 from rocmtrack.kinds.miopen.log_lines import BARE_COMMAND, CLOCKED_HEADER
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 from rocmtrack.views import Section
 
 _FIND_DB_RECORD = re.compile(rf"^[ \t]*{DB_KEY}=\S*miopenConvolution", re.MULTILINE)

@@ -9,7 +9,8 @@ import pandas as pd
 from rocmtrack.kinds.miopen.command import Operation, driver_command
 from rocmtrack.kinds.miopen.kind import MiopenKind
 from rocmtrack.kinds.miopen.problem import DIRECTION_NAMES, Problem
-from rocmtrack.model import UNKNOWN, Run, case_table, counted
+from rocmtrack.model import UNKNOWN, Run, case_table
+from rocmtrack.phrases import counted
 
 
 def work_columns(work: Sequence[Problem | Operation]) -> pd.DataFrame:

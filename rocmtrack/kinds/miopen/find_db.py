@@ -13,7 +13,8 @@ from rocmtrack.inputs.text import MAX_LOADED_BYTES, text_blocks
 from rocmtrack.kinds.miopen.cases import capture_run, work_columns
 from rocmtrack.kinds.miopen.keys import from_db_key, gpu_of_db_name
 from rocmtrack.kinds.miopen.log_lines import DB_ENTRY
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 
 
 def read_find_dbs(paths: Sequence[Path]) -> Run:

@@ -15,7 +15,8 @@ from rocmtrack.kinds.miopen.log import LogReader
 from rocmtrack.kinds.miopen.log_lines import BLAS_LINES, only_miopen
 from rocmtrack.kinds.miopen.log_stream import Choice, Rival, Work
 from rocmtrack.kinds.miopen.problem import DIRECTION_NAMES
-from rocmtrack.model import UNKNOWN, Excerpt, Run, counted, storable
+from rocmtrack.model import UNKNOWN, Excerpt, Run, storable
+from rocmtrack.phrases import counted
 
 _TRUST = ["measured", "cached", "unknown", "estimated"]
 _LOGGING = "MIOPEN_LOG_LEVEL=5 and MIOPEN_ENABLE_LOGGING_CMD=1"

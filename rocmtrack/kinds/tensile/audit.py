@@ -12,7 +12,8 @@ from rocmtrack.kinds.tensile.logic import Entry, Logic, read_logic
 from rocmtrack.kinds.tensile.nearest import GRID, Neighbours
 from rocmtrack.kinds.tensile.results import Benchmarked
 from rocmtrack.kinds.tensile.tree import UPDATED_LOGIC, Tree
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 
 _OUTPUTS = {"remade": "tensile/remade_logic.yaml", "updated": "tensile/updated_logic.yaml"}
 

@@ -13,7 +13,8 @@ from rocmtrack.kinds.tensile.gemm import UNSTATED, GemmType, batched, kernel_typ
 from rocmtrack.kinds.tensile.kernels import Kernel, kernel_named
 from rocmtrack.kinds.tensile.logic import is_size
 from rocmtrack.kinds.tensile.timings import Timing, Timings
-from rocmtrack.model import Finding, counted
+from rocmtrack.model import Finding
+from rocmtrack.phrases import counted
 
 _BANNER = {
     "rocblas.version": r"rocBLAS version: (\S+)",

@@ -14,7 +14,8 @@ from rocmtrack.kinds.tensile.blas_arguments import gemm_of, options_of
 from rocmtrack.kinds.tensile.cases import gemm_columns
 from rocmtrack.kinds.tensile.gemm import GemmType, Size, parse_case
 from rocmtrack.kinds.tensile.sizes import size_file
-from rocmtrack.model import Excerpt, Run, case_table, counted
+from rocmtrack.model import Excerpt, Run, case_table
+from rocmtrack.phrases import counted
 
 LEADING = ("ldd", "ldc", "lda", "ldb")
 

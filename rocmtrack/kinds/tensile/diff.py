@@ -10,6 +10,7 @@ from rocmtrack.kinds.tensile.gemm import parse_case
 from rocmtrack.kinds.tensile.kernels import Parameters, describe_differences, differences, stored_parameters
 from rocmtrack.kinds.tensile.logic_run import in_file
 from rocmtrack.model import Run
+from rocmtrack.phrases import some
 from rocmtrack.views import Explanation, Section
 
 _NAMED_PARAMETERS = 4
@@ -78,8 +79,7 @@ def explain(base: Run, new: Run, pairs: pd.DataFrame) -> Explanation:
     rows = []
     for case, before, after in zip(changed["case"], *own, strict=True):
         if phrases := describe(before, after):
-            more = f" and {len(phrases) - _NAMED_PARAMETERS} more" * (len(phrases) > _NAMED_PARAMETERS)
-            explanation.evidence[case] = [", ".join(phrases[:_NAMED_PARAMETERS]) + more]
+            explanation.evidence[case] = [some(phrases, _NAMED_PARAMETERS)]
             rows += [(case, *phrase.split(" ", 1)) for phrase in phrases]
     if rows:
         table = pd.DataFrame(rows, columns=["case", "parameter", "change"])

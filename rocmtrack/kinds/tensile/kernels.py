@@ -4,12 +4,13 @@ Two kernels are the same when they agree on every such parameter that both state
 """
 
 import contextlib
-import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
+
+from rocmtrack.digests import digest
 
 Parameters = dict[str, Any]
 
@@ -141,7 +142,7 @@ def kernel_named(name: str) -> Kernel:
 
 
 def _choice(words: list[str], parameters: Parameters) -> str:
-    return f"{' '.join(words)} #{hashlib.sha256(repr(parameters).encode()).hexdigest()[:8]}"
+    return f"{' '.join(words)} #{digest(repr(parameters), 8)}"
 
 
 def kernel_rows(kernels: Iterable[Kernel]) -> Iterator[dict[str, str | None]]:

@@ -10,7 +10,8 @@ from rocmtrack.kinds.base import Kind
 from rocmtrack.kinds.tensile import sources
 from rocmtrack.kinds.tensile.formats import format_of, is_output_tree
 from rocmtrack.kinds.tensile.gemm import parse_case
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 from rocmtrack.views import Bars, Chart, Explanation, Plot, Section, Series
 
 if TYPE_CHECKING:

@@ -15,7 +15,8 @@ from rocmtrack.kinds.tensile.gemm import size_name
 from rocmtrack.kinds.tensile.kernels import Kernel
 from rocmtrack.kinds.tensile.logic import Logic, read_logic
 from rocmtrack.kinds.tensile.sizes import read_sizes
-from rocmtrack.model import UNKNOWN, Run, counted
+from rocmtrack.model import UNKNOWN, Run
+from rocmtrack.phrases import counted, some
 
 _MOST_UPLOADED_FILES = 20
 
@@ -102,7 +103,7 @@ def _add_findings(run: Run, files: pd.DataFrame, unread: Sequence[RocmtrackError
         run.status = "partial"
         run.find("files_unread", f"{counted(len(unread), 'logic file')} could not be read. The first: {unread[0]}")
     if len(empty := files[files["rows"] == 0]):
-        run.find("no_table", f"{_some(empty)} no table of sizes, and so no cases.")
+        run.find("no_table", f"{_subject(empty)} no table of sizes, and so no cases.")
     if zeros := files["zeros"].sum():
         run.find("zero_values", f"{counted(zeros, 'row')} with the value 0, which means unknown, will give no ratio.")
     if unclear := (run.cases["unit"] == units.UNCLEAR).sum():
@@ -120,12 +121,12 @@ def _add_findings(run: Run, files: pd.DataFrame, unread: Sequence[RocmtrackError
     if len(mixed := files[files["unit"].str.contains(",", na=False)]):
         run.find(
             "mixed_units",
-            f"{_some(mixed)} values in more than one unit ({mixed['unit'].iloc[0]}), as a merge leaves them.",
+            f"{_subject(mixed)} values in more than one unit ({mixed['unit'].iloc[0]}), as a merge leaves them.",
         )
 
 
-def _some(files: pd.DataFrame) -> str:
-    return files["file"].iloc[0] + (f" and {len(files) - 1:,} more have" if len(files) > 1 else " has")
+def _subject(files: pd.DataFrame) -> str:
+    return some(files["file"], 1) + (" have" if len(files) > 1 else " has")
 
 
 def sizes_run(paths: Sequence[Path]) -> Run:

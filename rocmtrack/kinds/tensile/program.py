@@ -9,7 +9,8 @@ from pathlib import Path
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
 from rocmtrack.machine.software import find_tool
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 from rocmtrack.process import Environment, Outcome
 
 PROGRAM = "TensileRetuneLibrary"

@@ -18,7 +18,8 @@ from rocmtrack.kinds.tensile.timings_run import timings_run
 from rocmtrack.kinds.tensile.tree import UPDATED_LOGIC, Tree
 from rocmtrack.kinds.tensile.winners import Decision, decide
 from rocmtrack.machine.peaks import peak_gflops
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted, some
 
 DEFAULT_MARGIN = 3.0
 
@@ -93,9 +94,8 @@ def run_without_baseline(tree: Tree, settings: Mapping[str, str]) -> Run:
 
 
 def _add_tree(run: Run, tree: Tree, asked: Sequence[Size], logic: Logic | None) -> None:
-    listed = " ".join("x".join(map(str, size)) for size in asked[:_LISTED_SIZES])
-    more = f" and {len(asked) - _LISTED_SIZES} more" * (len(asked) > _LISTED_SIZES)
-    run.log_params({**tree.params, "problem.size_count": len(asked), "problem.sizes": listed + more})
+    listed = some(("x".join(map(str, size)) for size in asked), _LISTED_SIZES, " ")
+    run.log_params({**tree.params, "problem.size_count": len(asked), "problem.sizes": listed})
     run.files.update(tree.files)
     run.findings += tree.faults
     run.status = "partial" if tree.faults else "ok"

@@ -10,7 +10,7 @@ from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs.documents import read_yaml
 from rocmtrack.kinds.tensile.gemm import GemmType, Size, batched
 from rocmtrack.kinds.tensile.logic import is_size
-from rocmtrack.model import counted
+from rocmtrack.phrases import counted
 
 MAX_SIZES = 1_000_000
 

@@ -10,7 +10,8 @@ from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.tensile.cases import gemm_columns, gemm_run, geomean, measured_columns
 from rocmtrack.kinds.tensile.gemm import UNSTATED, GemmType, blas_type
 from rocmtrack.kinds.tensile.timings import Timing, Timings
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 
 
 def timings_run(files: Sequence[Timings], settings: Mapping[str, str]) -> Run:

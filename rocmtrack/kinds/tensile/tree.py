@@ -7,7 +7,8 @@ from pathlib import Path
 from rocmtrack.inputs import text
 from rocmtrack.kinds.tensile.gemm import Size
 from rocmtrack.kinds.tensile.results import Benchmarked, Results, read_benchmarked, read_results
-from rocmtrack.model import Finding, counted
+from rocmtrack.model import Finding
+from rocmtrack.phrases import counted
 
 REMADE_FOLDER = "3_LibraryLogic"
 UPDATED_LOGIC = "updated_logic.yaml"

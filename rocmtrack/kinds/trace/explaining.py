@@ -8,7 +8,8 @@ from rocmtrack.kinds.trace import alignment
 from rocmtrack.kinds.trace.judging import FLOOR, Pair, beyond, judge
 from rocmtrack.kinds.trace.names import case_label
 from rocmtrack.kinds.trace.presentation import short_source
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 from rocmtrack.views import Explanation, Section
 
 _DETAILED_CASES = 3

@@ -1,9 +1,10 @@
 """What an instruction's text tells: its class, its matrix work, where it branches to, and its shape."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+
+from rocmtrack.digests import digest
 
 # By mnemonic, as only wave files hold the decoder's categories. The first match wins.
 _CLASSES = {
@@ -74,4 +75,4 @@ def code_hash(texts: Iterable[str]) -> str:
         lines.append(re.sub(r", (0x\w+|-?\d+)$", "", text) if since_getpc <= 3 and text.startswith("s_add") else text)
     while lines and lines[-1] in _PADDING:
         lines.pop()
-    return hashlib.sha256("".join("\n".join(lines).split(" ")).encode(errors="replace")).hexdigest()[:12]
+    return digest("\n".join(lines).replace(" ", ""), 12)

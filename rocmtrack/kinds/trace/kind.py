@@ -10,7 +10,8 @@ from rocmtrack.kinds.base import Kind
 from rocmtrack.kinds.trace import discovery
 from rocmtrack.kinds.trace.metrics import case_metrics
 from rocmtrack.kinds.trace.names import case_label
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 from rocmtrack.views import Chart, Explanation, Section
 
 if TYPE_CHECKING:

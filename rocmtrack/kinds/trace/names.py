@@ -1,9 +1,9 @@
 """Short names of kernels, without a demangler."""
 
-import hashlib
 import re
 
-from rocmtrack.model import shortened
+from rocmtrack.digests import digest
+from rocmtrack.phrases import shortened
 
 UNNAMED = "unnamed kernel "  # followed by the hash of its code
 
@@ -22,7 +22,7 @@ def _short_name(symbol: str) -> str:
     if len(name) <= _LONGEST and "…" not in name:
         return name
     name = shortened(name, _LONGEST)
-    return f"{name} {hashlib.sha256(symbol.encode(errors='replace')).hexdigest()[:4]}"
+    return f"{name} {digest(symbol, 4)}"
 
 
 def base_name(symbol: str) -> str:

@@ -15,7 +15,8 @@ from rocmtrack.kinds.trace.metrics import case_metrics
 from rocmtrack.kinds.trace.names import UNNAMED, case_label
 from rocmtrack.kinds.trace.surroundings import Surroundings
 from rocmtrack.kinds.trace.warnings import WARNINGS
-from rocmtrack.model import UNKNOWN, Run, case_table, counted
+from rocmtrack.model import UNKNOWN, Run, case_table
+from rocmtrack.phrases import counted, some
 
 _MESSAGES = {
     **{code: known.message for code, known in WARNINGS.items()},
@@ -101,7 +102,7 @@ def _add_findings(run: Run, cases: Mapping[str, Traced], logged: Counter[str]) -
     for code, message in _MESSAGES.items():
         affected = [name for name, each in cases.items() if code in each.problems]
         if affected:
-            examples = ", ".join(map(case_label, affected[:3])) + ", ..." * (len(affected) > 3)
+            examples = some(map(case_label, affected), 3)
             run.find(code, f"{counted(len(affected), 'dispatch', 'dispatches')} ({examples}): {message}")
         elif code in logged:
             run.find(code, f"rocprofv3 warned {counted(logged[code], 'time')}, without naming a dispatch: {message}")

@@ -8,7 +8,8 @@ from rocmtrack.kinds.miopen.cases import find_naive_winners
 from rocmtrack.kinds.miopen.validation.plan import Plan
 from rocmtrack.kinds.miopen.validation.result import FAILED, UNVERIFIED
 from rocmtrack.machine.peaks import peak_gflops
-from rocmtrack.model import Run, counted
+from rocmtrack.model import Run
+from rocmtrack.phrases import counted
 
 _FIND_TIME_FACTOR = 1.5
 _OVER_PEAK = 4  # Winograd saves multiplications, so a rate from the shape can pass the peak by some way

@@ -15,7 +15,8 @@ from rocmtrack.kinds.miopen.validation.lines import (
     without_comment,
 )
 from rocmtrack.kinds.miopen.validation.plan import Plan
-from rocmtrack.model import Finding, counted
+from rocmtrack.model import Finding
+from rocmtrack.phrases import counted, some
 
 _CONTINUED = re.compile(r"(?:\\|\s[\^`])$")  # sh, cmd and PowerShell
 _NUMBERED = re.compile(r"\s*(\d{1,12})[\s,]")
@@ -50,7 +51,7 @@ def read_lists(lists: Mapping[str, str]) -> Plan:
                 plan.broken.append((place, str(error)[:200]))
     plan.name_variants()
     for code, places in remarks.items():
-        shown = f"{counted(len(places), 'line')} ({', '.join(places[:5])}{', ...' * (len(places) > 5)})"
+        shown = f"{counted(len(places), 'line')} ({some(places, 5)})"
         plan.findings.append(Finding(code, _REMARKS[code].format(shown)))
     return plan
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.miopen.command import Command, CommandError, Operation, option_words, parse
 from rocmtrack.kinds.miopen.problem import DIRECTION_NAMES, DRIVER_NAMES, Problem
-from rocmtrack.model import UNKNOWN, Finding, Run, counted
+from rocmtrack.model import UNKNOWN, Finding, Run
+from rocmtrack.phrases import counted
 
 Work = Problem | Operation
 

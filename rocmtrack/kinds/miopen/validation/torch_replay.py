@@ -19,7 +19,8 @@ from rocmtrack.kinds.miopen.validation.engine import Engine, Runner, add_logged,
 from rocmtrack.kinds.miopen.validation.plan import Case, Plan
 from rocmtrack.kinds.miopen.validation.result import OK, Result
 from rocmtrack.kinds.miopen.validation.round_trip import round_trip_fault
-from rocmtrack.model import Finding, counted
+from rocmtrack.model import Finding
+from rocmtrack.phrases import counted
 from rocmtrack.process import Environment, Outcome
 
 # Of the largest error, relative to the largest value of the float64 reference.

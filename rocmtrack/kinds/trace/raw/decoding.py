@@ -15,7 +15,8 @@ from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.trace.discovery import CodeObject, Dispatch, Found
 from rocmtrack.kinds.trace.listing import NOTES, read_json, read_listing, write_code_json
 from rocmtrack.kinds.trace.raw import tools
-from rocmtrack.model import Finding, Run, counted
+from rocmtrack.model import Finding, Run
+from rocmtrack.phrases import counted
 from rocmtrack.progress import progress, say
 
 if TYPE_CHECKING:

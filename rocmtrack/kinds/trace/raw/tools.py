@@ -1,12 +1,12 @@
 """Finding the decoder library and LLVM's tools."""
 
-import hashlib
 import os
 import re
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
+from rocmtrack.digests import checksum
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.machine.software import rocm_root
 from rocmtrack.process import Environment
@@ -45,7 +45,7 @@ def _library_in(folder: Path) -> Path | None:
 
 def fingerprint(library: Path) -> str:
     """Versions of the decoder move the numbers, and most cannot tell which they are."""
-    return f"{library.resolve().name} {hashlib.sha256(library.read_bytes()).hexdigest()[:12]}"
+    return f"{library.resolve().name} {checksum(library)[:12]}"
 
 
 def find_llvm_tool(name: str, env: Environment) -> str | None:
