@@ -89,9 +89,7 @@ class Run:
         return f"<{self.kind} run {self.name!r}: {len(self.cases)} cases, {self.status}>"
 
     def log_params(self, params: Mapping[str, object]) -> None:
-        """Add params as text. What is not known (None or empty) is left out."""
-        known = {key: value for key, value in params.items() if value is not None and value != ""}
-        self.params.update({storable(key): storable(str(value)) for key, value in known.items()})
+        self.params.update(as_params(params))
 
     def log_metrics(self, metrics: Mapping[str, Any]) -> None:
         """Add metrics. What is missing or not finite is left out, never stored as zero."""
@@ -137,6 +135,17 @@ def case_table(rows: Iterable[Mapping[str, Any]] | pd.DataFrame) -> pd.DataFrame
     cases = pd.concat([pd.DataFrame(core), given.drop(columns=list(core), errors="ignore")], axis="columns")
     order = ["total_us", "cost", "calls"]
     return cases.sort_values(order, ascending=False, kind="stable", ignore_index=True)
+
+
+def geomean(values: pd.Series) -> float | None:
+    import numpy as np
+
+    return float(np.exp(np.log(values).mean())) if values.notna().any() else None
+
+
+def as_params(values: Mapping[str, object]) -> dict[str, str]:
+    """As text. What is not known (None or empty) is left out."""
+    return {storable(name): storable(str(value)) for name, value in values.items() if value is not None and value != ""}
 
 
 def storable(text: str) -> str:

@@ -25,7 +25,7 @@ FUZZ_SECONDS = float(os.environ.get("FUZZ_SECONDS", 0))
 settings.load_profile("fuzz" if FUZZ_SECONDS else "seeded")
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_runtest_call(item):
     """Hypothesis has no budget of time, so a property test is run again, on new examples, until its time is up."""
     deadline = time.monotonic() + FUZZ_SECONDS

@@ -50,13 +50,14 @@ def test_no_part_imports_a_later_one():
     assert wrong == []
 
 
-def test_kinds_do_not_know_each_other():
+def test_the_packages_of_tools_do_not_know_each_other():
     packages = {path.name for path in (PACKAGE / "kinds").iterdir() if path.is_dir()}
     wrong = [
         (parts(path), name)
-        for path in MODULES
+        for package in packages
+        for path in (PACKAGE / "kinds" / package).rglob("*.py")
         for name in imports(path)
-        if parts(path)[0] == "kinds" and name[:2] == ["rocmtrack", "kinds"] and name[2] in packages - {parts(path)[1]}
+        if name[:2] == ["rocmtrack", "kinds"] and name[2] in {*packages, "capture"} - {package}
     ]
 
     assert wrong == []

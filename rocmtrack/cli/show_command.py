@@ -38,16 +38,11 @@ def command(
 
 
 def _print_table(run: Any, name: str, rows: int, as_json: bool) -> None:
-    import pandas as pd
 
-    from rocmtrack.report import json_lines, terminal
+    from rocmtrack.report import json_lines, summary, terminal
     from rocmtrack.views import Section
 
-    values = {
-        part: pd.DataFrame(sorted(getattr(run, part).items()), columns=["name", "value"])
-        for part in ("params", "metrics")
-    }
-    own = {**values, "cases": run.cases}
+    own = {**summary.value_tables(run), "cases": run.cases}
     if name not in own and name not in run.tables:
         raise RocmtrackError(f"This run has no table {name}. It has {', '.join([*own, *run.tables])}.")
     table = own[name] if name in own else run.tables[name]

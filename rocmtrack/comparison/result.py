@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from rocmtrack.comparison import differences
 from rocmtrack.comparison.sides import Side
 from rocmtrack.comparison.statistics import Rule
 from rocmtrack.kinds.base import Kind
-from rocmtrack.model import Finding, Run
+from rocmtrack.model import Finding, Run, geomean
 from rocmtrack.views import Section
 
 VERDICTS = ("slower", "faster", "same", "inconclusive", "incomparable")
@@ -126,10 +125,6 @@ class Matrix:
     def exit_status(self) -> int:
         """A failure outweighs a gate that could not decide."""
         return min({comparison.exit_status for comparison in self.comparisons} - {0}, default=0)
-
-
-def geomean(ratios: pd.Series) -> float | None:
-    return float(np.exp(np.log(ratios).mean())) if ratios.notna().any() else None
 
 
 def rate_unit(cost_unit: str) -> str | None:

@@ -39,7 +39,7 @@ def find_header(head: str, required: Collection[str], known: Collection[str] = (
         if all(name.lower() in lowered for name in required):
             spelling = {name.lower(): name for name in (*known, *required)}
             for separator in sorted(",;\t|", key=line.count, reverse=True):
-                names = [spelling.get(cell.lower(), cell) for cell in _cells(line, separator)]
+                names = [spelling.get(cell.lower(), cell) for cell in cells_of(line, separator)]
                 if set(required) <= set(names):
                     return Header(number, separator, names)
     return None
@@ -84,7 +84,7 @@ def csv_batches(
     parser = _Parser(path, head, header, required, texts, keep)
     for batch in map(mend, _batches(path, header.line + 1)):
         whole, _, last = batch.rpartition("\n")
-        if not parser.is_blank(last) and len(_cells(last, header.separator)) < len(parser.names):
+        if not parser.is_blank(last) and len(cells_of(last, header.separator)) < len(parser.names):
             if not on_cut:
                 raise RocmtrackError(f"{path}: its last line is cut short. Copy the file again, or delete that line.")
             on_cut(f"The last line of {path.name} is cut short, and was left out.")
@@ -105,11 +105,13 @@ def numbers(table: pa.Table, name: str, path: Path) -> np.ndarray:
     return values
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def cells_of(line: str, separator: str) -> list[str]:
+    """Quotes are rare, and the csv module is slow for a line at a time."""
     try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+        quoted = next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else None
     except csv.Error:  # a cell past the module's limit of size
-        return line.split(separator)
+        quoted = None
+    return [cell.strip() for cell in quoted or line.split(separator)]
 
 
 def _batches(path: Path, skipped_lines: int) -> Iterator[str]:
@@ -153,11 +155,11 @@ class _Parser:
         self.path, self.separator, self.required, self.texts = path, header.separator, list(required), set(texts)
         lines = [line for line in head.split("\n", 300)[header.line + 1 : 300] if not self.is_blank(line)]
         with_commas = self.separator != "," or any(re.search(r'"[-\d.\s]+,\d', line) for line in lines)
-        self.decimal = _decimal_mark([_cells(line, self.separator) for line in lines if with_commas], self.separator)
+        self.decimal = _decimal_mark([cells_of(line, self.separator) for line in lines if with_commas], self.separator)
         unquoted = (re.sub(r'"[^"]*"', '"', line) for line in lines)
         self.padded_quotes = any(f'{self.separator} "' in line for line in unquoted)
         # Some tools end each row with a separator, and the header without, or the other way round.
-        names, first = list(header.names), _cells(lines[0], self.separator) if lines else header.names
+        names, first = list(header.names), cells_of(lines[0], self.separator) if lines else header.names
         if not any(max(names, first, key=len)[min(len(names), len(first)) :]):
             names = (names + [""] * len(first))[: len(first)]
         places = {name: place for place, name in reversed(list(enumerate(names)))}

@@ -4,9 +4,9 @@ from typing import Unpack, overload
 
 from rocmtrack import process
 from rocmtrack.jobs.capturing_inside import Capture
-from rocmtrack.jobs.gemms import add_gemms
 from rocmtrack.jobs.recording import Job, RecordOptions
 from rocmtrack.jobs.watching import Watch, workload_name
+from rocmtrack.kinds.capture import add_gemms
 from rocmtrack.kinds.miopen.live import RAW_LOG, LiveLog, OnChoice, logging_variables
 from rocmtrack.kinds.miopen.log_stream import Choice
 from rocmtrack.kinds.tensile import calls
@@ -61,7 +61,7 @@ def capture(
             finally:
                 log.close()
         run = log.run()
-        add_gemms(run, [log.path], calls.logs_in(job.folder))
+        add_gemms(run, [log.path] * log.reader.has_blas_lines + calls.logs_in(job.folder))
         watch.describe(run, outcome)
         return job.finish(run)
 

@@ -12,9 +12,9 @@ from typing import Any, ClassVar
 
 from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
-from rocmtrack.jobs.gemms import add_gemms
 from rocmtrack.jobs.recording import Job, RecordOptions
-from rocmtrack.jobs.watching import Watch, workload_name
+from rocmtrack.jobs.watching import Watch, this_script
+from rocmtrack.kinds.capture import add_gemms
 from rocmtrack.kinds.miopen.live import RAW_LOG, LiveLog, OnChoice, logging_variables
 from rocmtrack.kinds.tensile import calls
 from rocmtrack.machine.gpus import read_value
@@ -41,11 +41,10 @@ class Capture:
     def start(self) -> Run:
         if self in self._active or self.run.uid:
             raise RocmtrackError("This capture was started before. Call rocmtrack.capture() for a new one.")
-        command, env = [sys.executable, *sys.orig_argv[1:]], process.environment()
+        (script, command), env = this_script(), process.environment()
         users_env: process.Environment = self._active[0]._watch.launch.env if self._active else env
         self._was_loaded = "libMIOpen" in (read_value(Path("/proc/self/maps")) or "")
         with contextlib.ExitStack() as job_stack, contextlib.ExitStack() as watching:
-            script = workload_name(["python", *sys.argv])
             self._job = job_stack.enter_context(Job("capture", script, **self._options))
             self._watch = watching.enter_context(Watch(self._job, command, users_env))
             self._log = LiveLog(
@@ -90,7 +89,7 @@ class Capture:
             with self._watching:
                 self._log.close()
             logged = self._log.run()
-            add_gemms(logged, [self._log.path])
+            add_gemms(logged, [self._log.path] * self._log.reader.has_blas_lines)
             self._watch.describe(logged)
             self._explain_silence(logged)
             self._absorb(logged, error)

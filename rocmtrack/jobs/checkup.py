@@ -10,6 +10,7 @@ from rocmtrack.errors import StoreError
 from rocmtrack.machine import software
 from rocmtrack.machine.launch import Launch
 from rocmtrack.machine.probe import probe
+from rocmtrack.model import as_params
 from rocmtrack.phrases import counted
 from rocmtrack.privacy import mask
 from rocmtrack.report import summary
@@ -47,7 +48,7 @@ def _check(name: str, found: str | None, fix: str) -> Check:
 def checks() -> Iterator[Check]:
     env = process.environment()
     machine = probe(Launch(env, python=[sys.executable]))
-    params = {name: str(value) for name, value in machine.params().items() if value}
+    params = as_params(machine.params())
     gpu = {name: value for name, value in params.items() if name.startswith("gpu.")}
     yield _check("GPU", f"{gpu['gpu.count']} x {summary.machine(gpu)}" if gpu else None, _NO_GPU)
     yield _check("ROCm", params.get("rocm.version"), "Install ROCm or its wheels, or set ROCM_PATH.")

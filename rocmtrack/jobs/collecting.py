@@ -116,7 +116,7 @@ class Collector:
             self._findings.append(Finding("resumed", f"{done} came from an earlier, unfinished profile."))
 
     def collect(self, watch: Watch, repeats: int, base: Run | None, max_repeats: int, benchmark: str | None) -> None:
-        version = self._profiler.version(self._env)
+        version = software.tool_version(self._profiler.program, self._env)
         self._collection.params |= {"profiler.name": self._profiler.name, "profiler.version": version or ""}
         self._collection.save(self._folder)
         try:

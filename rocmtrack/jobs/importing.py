@@ -8,7 +8,8 @@ from typing import Any
 
 from rocmtrack.digests import checksum, identity
 from rocmtrack.errors import RocmtrackError
-from rocmtrack.jobs.reading import files_in, read
+from rocmtrack.inputs.folders import files_in
+from rocmtrack.jobs.reading import read
 from rocmtrack.jobs.recording import Job, RecordOptions
 from rocmtrack.model import Run, storable
 from rocmtrack.progress import say
@@ -44,7 +45,7 @@ def import_(path: str | Path | Sequence[str | Path], **options: Any) -> Run:
 
 def _checksums(paths: Sequence[Path]) -> list[str]:
     checksums = []
-    for file in (file for path in paths for file in (files_in(path) if path.is_dir() else [path]) if file.is_file()):
+    for file in (file for path in paths for file in sorted(files_in(path)) or filter(Path.is_file, [path])):
         with contextlib.suppress(OSError):  # the reader reports it, if it needs the file
             checksums.append(checksum(file))
     return checksums

@@ -2,19 +2,20 @@
 
 import inspect
 import os
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
+from rocmtrack.inputs.folders import files_in
 from rocmtrack.jobs.recording import complete
 from rocmtrack.kinds import all_kinds, kind_named
 from rocmtrack.kinds.base import Kind
 from rocmtrack.machine.described import described_params, describes_machine
-from rocmtrack.model import Run
-
-_MOST_FILES = 500_000
+from rocmtrack.model import Run, as_params
 
 
 def read(
@@ -32,32 +33,29 @@ def read(
             by_kind.setdefault(reader, []).append(path)
         else:
             descriptions.append(path)
-    if is_capture := any(kind.name == "capture" for kind in by_kind):
-        from rocmtrack.jobs import gemms  # it loads two kinds, which other inputs do not need
-
-        gemm_logs = gemms.take_logs(by_kind)
+    for host, guest in permutations(by_kind, 2):
+        if host in by_kind and guest in by_kind and all(map(host.adopts, by_kind[guest])):
+            by_kind[host] += by_kind.pop(guest)
     if len(by_kind) > 1:
         examples = " and ".join(f"{files[0]} ({kind.name})" for kind, files in by_kind.items())
         raise RocmtrackError(f"{examples} make no one run. Name the files of one kind.")
     reader, files = next(iter(by_kind.items()), (Kind(), []))
     options = {name: value for name, value in options.items() if value is not None}
     refuse_unknown(options, reader, reader.read)
-    logs = files if is_capture else []
-    machine = _machine(logs, descriptions)
+    machine = _machine(files, descriptions)
     run = reader.read(files, {**machine, **settings}, **options) if files else Run("machine")
     if (arch := run.params.get("gpu.arch")) and arch != machine.get("gpu.arch", arch):
-        machine = _machine(logs, descriptions, arch)
-    if is_capture:
-        gemms.add_gemms(run, files, gemm_logs)
+        machine = _machine(files, descriptions, arch)
     run.params = machine | run.params
     run.log_params({"input.path": os.path.commonpath([path.absolute() for path in paths])})
     return complete(run, settings)
 
 
-def _machine(logs: Sequence[Path], descriptions: Sequence[Path], arch: str | None = None) -> dict[str, str]:
-    """A job's log may begin with rocminfo's output. With `arch`, GPUs that did not do the work lend no facts."""
-    found = [described_params(path, arch, is_log=path in logs) for path in [*logs, *descriptions]]
-    return {name: str(value) for params in found for name, value in params.items() if value is not None}
+def _machine(files: Sequence[Path], descriptions: Sequence[Path], arch: str | None = None) -> dict[str, str]:
+    """A job's output may begin with rocminfo's. With `arch`, GPUs that did not do the work lend no facts."""
+    found = [described_params(file, arch, is_log=True) for file in files if file.is_file()]
+    found += [described_params(path, arch) for path in descriptions]
+    return dict(ChainMap(*map(as_params, reversed(found))))
 
 
 def taken_by(method: Callable[..., object], options: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,9 +75,8 @@ def refuse_unknown(options: Mapping[str, Any], kind: Kind, *methods: Callable[..
         )
 
 
-def kind_of(path: Path) -> Kind:
-    """The kind that would read this path."""
-    return next((kind for _, kind in _recognised(path) if kind), Kind())
+def is_known(file: Path) -> bool:
+    return any(_recognise(file))
 
 
 def _recognised(path: Path, kind: str | None = None) -> list[tuple[Path, Kind | None]]:
@@ -90,7 +87,7 @@ def _recognised(path: Path, kind: str | None = None) -> list[tuple[Path, Kind | 
         raise RocmtrackError(f"{path}: is a pipe or a device, and inputs are read more than once. Save it to a file.")
     if kind:
         return [(path, kind_named(kind))]
-    found = list(_recognise(path)) or [item for file in files_in(path) for item in _recognise(file)]
+    found = list(_recognise(path)) or [item for file in sorted(files_in(path)) for item in _recognise(file)]
     if not found:
         head = text.head(path) if path.is_file() else None
         if head and "\0" in head:
@@ -110,14 +107,3 @@ def _recognise(path: Path) -> Iterator[tuple[Path, Kind | None]]:
         yield path, kind
     elif describes_machine(path, head):
         yield path, None
-
-
-def files_in(folder: Path) -> list[Path]:
-    """All files below `folder`, less hidden ones and an MLflow store."""
-    files: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "mlruns"]
-        files += filter(Path.is_file, (Path(parent, name) for name in names if not name.startswith((".", "mlflow.db"))))
-        if len(files) > _MOST_FILES:
-            raise RocmtrackError(f"{folder}: holds over {_MOST_FILES:,} files. Name the folder that the tool wrote.")
-    return sorted(files)

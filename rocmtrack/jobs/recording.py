@@ -12,7 +12,7 @@ from types import TracebackType
 from typing import Self, TypedDict, Unpack
 
 from rocmtrack.errors import RocmtrackError
-from rocmtrack.model import Run
+from rocmtrack.model import Run, as_params
 from rocmtrack.privacy import Secrets
 from rocmtrack.tracking.settings import Destination, enclosing_run, home, tracking_uri
 from rocmtrack.tracking.store import WORKLOAD_TAG
@@ -85,7 +85,7 @@ class Job:
 
     def note(self, params: Mapping[str, object]) -> None:
         """Keep what is known so far beside the tool's files, in case this process is killed."""
-        self._known |= {name: str(value) for name, value in params.items() if value is not None}
+        self._known |= as_params(params)
         self._work.note(params=self.secrets.mask_values(self._known | self.settings))
 
     def warm_up(self) -> None:

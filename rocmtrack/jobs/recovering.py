@@ -17,7 +17,7 @@ from rocmtrack.tracking.store import PROVISIONAL_TAG, WORKLOAD_TAG
 from rocmtrack.tracking.work import JOB_FILE, WorkFolder, may_be_running
 
 # These spend no GPU time, and their inputs are still there.
-_NOTHING_TO_LOSE = ("import", "timings", "compare", "comparison")
+_NOTHING_TO_LOSE = ("import", "timings", "compare")
 
 
 def recover(work: WorkFolder, own: bool = True) -> outbox.Entry | None:

@@ -16,7 +16,7 @@ from rocmtrack.kinds.tensile.formats import format_of
 from rocmtrack.kinds.tensile.logic import Logic, read_logic
 from rocmtrack.kinds.tensile.retune_run import Request, checked_margin, retune_run
 from rocmtrack.kinds.tensile.sizes import read_sizes, size_file
-from rocmtrack.model import Finding, Run
+from rocmtrack.model import Finding, Run, as_params
 
 
 def retune(
@@ -125,8 +125,7 @@ def _read(folder: Path, request: Request, earlier: tree.Stamps, settings: dict[s
 
 
 def _gpu_params(watch: Watch, device: int) -> dict[str, str]:
-    params = next((gpu.params() for gpu in watch.machine.gpus[device:]), {})
-    return {name: str(value) for name, value in params.items() if value is not None}
+    return next((as_params(gpu.params()) for gpu in watch.machine.gpus[device:]), {})
 
 
 def _check_gpu(run: Run, logic: Logic, gpu: dict[str, str]) -> None:

@@ -15,7 +15,8 @@ from rocmtrack.privacy import Secrets
 from rocmtrack.progress import say
 from rocmtrack.report import summary
 from rocmtrack.report.json_lines import records
-from rocmtrack.tracking import artifacts, disk, outbox
+from rocmtrack.scratch import scratch_folder
+from rocmtrack.tracking import artifacts, outbox
 from rocmtrack.tracking.settings import Destination
 from rocmtrack.tracking.store import UID_TAG, store_at
 
@@ -41,7 +42,7 @@ def save(run: Run, destination: Destination, secrets: Secrets, children: int | N
 
 def save_again(run: Run, manifest: Mapping[str, Any], destination: Destination, secrets: Secrets) -> outbox.Entry:
     """A loaded run as a sealed entry in a scratch folder. Plots that it lacks are drawn."""
-    entry = outbox.Entry(disk.scratch() / str(run.uid))
+    entry = outbox.Entry(scratch_folder() / str(run.uid))
     mask_run(run, secrets)
     drawn = {name: run.files.pop(name) for name in manifest["drawn"] if name in run.files}
     entry.write(run, child_runs(run, len(manifest["children"]), secrets), destination, secrets)

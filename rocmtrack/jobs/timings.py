@@ -1,6 +1,5 @@
 """Recording a script's own timings."""
 
-import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias, Unpack
 
@@ -9,7 +8,7 @@ import pandas as pd
 from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs.recording import Job, RecordOptions
-from rocmtrack.jobs.watching import Watch, workload_name
+from rocmtrack.jobs.watching import Watch, this_script
 from rocmtrack.model import Run, case_table
 
 Cases: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]] | Mapping[str, Any]
@@ -36,8 +35,9 @@ def log(cases: Cases, *, metrics: Mapping[str, float] | None = None, **options: 
     launches = measured.groupby("case").cumcount()
     run.tables["samples"] = pd.DataFrame({"case": measured["case"], "launch": launches, "cost": measured["time_us"]})
     run.log_metrics(metrics or {})
-    with Job("timings", workload_name(["python", *sys.argv]), **options) as job:
-        with Watch(job, [sys.executable, *sys.orig_argv[1:]], process.environment(), sample=False) as watch:
+    script, command = this_script()
+    with Job("timings", script, **options) as job:
+        with Watch(job, command, process.environment(), sample=False) as watch:
             watch.describe(run)
         return job.finish(run)
 

@@ -15,6 +15,7 @@ from rocmtrack.kinds.trace import TraceKind, live
 from rocmtrack.kinds.trace.discovery import LOG_NAME, holds_trace
 from rocmtrack.kinds.trace.raw import tools
 from rocmtrack.kinds.trace.warnings import warning_lines
+from rocmtrack.machine.software import tool_version
 from rocmtrack.model import Excerpt, Run
 from rocmtrack.progress import say
 from rocmtrack.tracking.settings import home
@@ -81,7 +82,7 @@ def _trace(
         with Watch(job, command, env) as watch:
             job.warm_up()
             outcome = process.run_workload(arguments, env, transcript=log, merge_output=False)
-            settings["rocprofv3.version"] = live.version_of(rocprofv3, env)
+            settings["rocprofv3.version"] = tool_version(rocprofv3, env)
         if outcome.returncode and not any(output.iterdir()):
             _refuse_if_not_started(log)
         run = _traced_run(output, log, job.settings, keeping)

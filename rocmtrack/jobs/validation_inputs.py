@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
-from rocmtrack.jobs.reading import kind_of
+from rocmtrack.jobs.reading import is_known
 from rocmtrack.jobs.recording import WORKLOAD_TAG
 from rocmtrack.kinds.miopen.validation.lines import format_of, listed_command, without_comment
 from rocmtrack.kinds.miopen.validation.lists import read_lists
@@ -49,14 +49,7 @@ def _is_list(path: Path) -> bool:
         return found == "list"
     if len(head) < _WHOLE_HEAD and all("MIOpenDriver" in line for line in head.split("\n") if without_comment(line)):
         return True  # picked from a log by hand, so its comments and line numbers matter
-    return "\0" not in head and not _is_known(path)
-
-
-def _is_known(path: Path) -> bool:
-    try:
-        return bool(kind_of(path))
-    except RocmtrackError:
-        return False
+    return "\0" not in head and not is_known(path)
 
 
 def driver_program(driver: str | Path | None, env: Environment) -> list[str]:

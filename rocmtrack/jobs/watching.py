@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
@@ -16,6 +17,11 @@ from rocmtrack.process import Environment, Outcome
 def workload_name(command: Sequence[str]) -> str:
     """The command without the folder of its program, which differs between machines."""
     return shlex.join([command[0].rpartition("/")[2], *command[1:]])
+
+
+def this_script() -> tuple[str, list[str]]:
+    """The name and the command of this process as a workload."""
+    return workload_name(["python", *sys.argv]), [sys.executable, *sys.orig_argv[1:]]
 
 
 class Watch:

@@ -12,7 +12,7 @@ _KINDS = {
     "profile": ("counters", "ProfileKind"),
     "retune": ("tensile", "RetuneKind"),
     "validate": ("miopen", "ValidateKind"),
-    "capture": ("miopen", "CaptureKind"),
+    "capture": ("capture", "CaptureKind"),
     "compare": ("comparisons", "CompareKind"),
     "workflow": ("steps", "WorkflowKind"),
     "sweep": ("steps", "SweepKind"),

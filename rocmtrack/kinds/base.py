@@ -31,6 +31,10 @@ class Kind:
         """
         return False
 
+    def adopts(self, path: Path) -> bool:
+        """Whether a file that another kind recognises is part of this kind's run, when it lies beside its files."""
+        return False
+
     def read(self, paths: Sequence[Path], settings: Mapping[str, str]) -> Run:
         """Make one run of `paths`, without touching them and without looking at this machine.
 

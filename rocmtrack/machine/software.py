@@ -49,6 +49,12 @@ def tool_output(command: Sequence[str], env: Environment) -> str:
     return outcome.stdout if outcome.returncode == 0 else ""
 
 
+def tool_version(program: str, env: Environment) -> str | None:
+    """As rocprofv3 and rocprof print it."""
+    found = re.search(r"(?im)^\s*(?:ROCProfiler )?version: *(\d\S*)", tool_output([program, "--version"], env))
+    return found[1] if found else None
+
+
 def python_facts(python: Sequence[str], env: Environment) -> dict[str, Any]:
     source = Path(__file__).with_name("python_facts.py").read_text()
     last_line = tool_output([*python, "-c", source], env).rstrip().rpartition("\n")[2] if python else ""

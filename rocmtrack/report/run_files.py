@@ -1,7 +1,5 @@
 """The artifacts that are drawn from a run: its plots and its report."""
 
-import pandas as pd
-
 from rocmtrack.kinds.base import Kind
 from rocmtrack.model import Run
 from rocmtrack.report import html, plots, summary
@@ -22,10 +20,7 @@ def report_files(report: Report, kind: Kind) -> dict[str, bytes]:
 
 
 def run_report(run: Run, kind: Kind) -> Report:
-    facts = [
-        Section(title, pd.DataFrame(sorted(values.items()), columns=["name", "value"]))
-        for title, values in (("Params", run.params), ("Metrics", run.metrics))
-    ]
+    facts = [Section(part.capitalize(), table) for part, table in summary.value_tables(run).items()]
     commands = {
         "The workload": run.params.get("workload.command"),
         "Measure it again": kind.remeasure(run, _REPEATS),

@@ -82,6 +82,11 @@ def case_section(run: Run, kind: Kind) -> Section:
     )
 
 
+def value_tables(run: Run) -> dict[str, pd.DataFrame]:
+    parts: dict[str, Mapping[str, Any]] = {"params": run.params, "metrics": run.metrics}
+    return {part: pd.DataFrame(sorted(values.items()), columns=["name", "value"]) for part, values in parts.items()}
+
+
 def charts(run: Run, kind: Kind) -> dict[str, Chart]:
     """The kind's own plots, else one of the costliest cases."""
     if own := kind.charts(run):

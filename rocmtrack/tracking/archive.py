@@ -10,6 +10,7 @@ from pathlib import Path
 from rocmtrack import __version__
 from rocmtrack.digests import checksum
 from rocmtrack.errors import RocmtrackError
+from rocmtrack.scratch import scratch_folder
 from rocmtrack.tracking import bundle, disk
 from rocmtrack.tracking.artifacts import safe_name
 from rocmtrack.tracking.outbox import ENTRY_FILE, Entry
@@ -57,7 +58,7 @@ def is_archive(path: Path) -> bool:
 
 def read_archive(path: Path) -> list[Entry]:
     """Unpack it into a scratch folder, and check all of it before any of it is used."""
-    folder = disk.scratch()
+    folder = scratch_folder()
     try:
         with zipfile.ZipFile(path) as archive:
             _check_members(archive.infolist(), path.stat().st_size)

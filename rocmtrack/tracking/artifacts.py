@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain, count
 from pathlib import Path
@@ -13,6 +12,7 @@ from rocmtrack.digests import checksum
 from rocmtrack.inputs.text import byte_blocks, text_blocks
 from rocmtrack.model import Excerpt, File
 from rocmtrack.privacy import Secrets
+from rocmtrack.scratch import is_scratch
 from rocmtrack.tracking.settings import home
 
 COMPRESS_BYTES = 32 << 20  # the MLflow UI previews files up to 50 MiB, and no compressed ones
@@ -37,9 +37,8 @@ def size_of(file: File) -> int:
 
 def keep_on_disk(source: Path) -> dict[str, str]:
     """Where a file too big to upload stays, and its checksum. One in a folder of ours is moved before that goes."""
-    is_scratch = source.parent.name.startswith("rocmtrack-") and source.is_relative_to(tempfile.gettempdir())
-    if is_scratch or source.is_relative_to(home() / "work"):
-        kept = home() / "kept" / source.relative_to(source.parents[1] if is_scratch else home() / "work")
+    if is_scratch(source) or source.is_relative_to(home() / "work"):
+        kept = home() / "kept" / source.relative_to(source.parents[1] if is_scratch(source) else home() / "work")
         kept.parent.mkdir(parents=True, exist_ok=True)
         kept.unlink(missing_ok=True)
         try:

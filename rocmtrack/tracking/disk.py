@@ -1,13 +1,10 @@
 """Writing so that a kill or a power cut leaves the old state or the new one."""
 
-import atexit
 import contextlib
 import os
 import shutil
-import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 
 GONE = ".gone-"
@@ -43,15 +40,3 @@ def discard(folder: Path) -> None:
     """Renamed first, so that a half-removed folder is never taken for a run. That needs no free space."""
     with contextlib.suppress(FileNotFoundError):
         shutil.rmtree(folder.rename(folder.with_name(GONE + uuid.uuid4().hex)), ignore_errors=True)
-
-
-@cache
-def _scratch_root() -> str:
-    folder = tempfile.mkdtemp(prefix="rocmtrack-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
-
-
-def scratch() -> Path:
-    """A new folder that lasts as long as this process, for the files of runs that are read lazily."""
-    return Path(tempfile.mkdtemp(dir=_scratch_root()))

@@ -11,7 +11,8 @@ from rocmtrack.errors import RocmtrackError, StoreError
 from rocmtrack.model import Run
 from rocmtrack.privacy import mask
 from rocmtrack.progress import say
-from rocmtrack.tracking import disk, outbox, ui_links
+from rocmtrack.scratch import scratch_folder
+from rocmtrack.tracking import outbox, ui_links
 from rocmtrack.tracking.bundle import MANIFEST, read_bundle, read_manifest
 from rocmtrack.tracking.store import (
     BELONGS_TAG,
@@ -181,7 +182,7 @@ def fetch(store: Store, stored: Any, name: str) -> Path:
     if folder := local_folder(stored.info.artifact_uri):
         return folder / name
     with store.session() as client:
-        return Path(client.download_artifacts(stored.info.run_id, name, str(disk.scratch())))
+        return Path(client.download_artifacts(stored.info.run_id, name, str(scratch_folder())))
 
 
 def delete(store: Store, listed: Listed) -> None:

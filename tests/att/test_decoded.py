@@ -227,7 +227,7 @@ def test_the_mlproject_takes_a_path(store):
     ("symbol", "label"),
     [
         ("_Z8micro_tk13micro_globals #2", "micro_tk #2"),
-        ("_ZN2at6native12_GLOBAL__N_14fillEPf", "at::native::fill"),
+        ("_ZN2at6native12_GLOBAL__N_14fillEPf", "fill"),
         ("flash_attn", "flash_attn"),
     ],
 )

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import rocmtrack
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import tables
-from rocmtrack.kinds.counters.names import kernel_label, kernel_name
+from rocmtrack.kinds.symbols import kernel_label, kernel_name
 from tests.profile.made_up import BASE, column, counts, launch, trace, write
 from tests.support import codes
 
@@ -312,6 +312,8 @@ def test_statistics_of_api_calls_are_no_kernels(cli):
     [
         ("void ns::(anonymous namespace)::f<(ns::type)12, ns::T>(int, float*)", "f<12, T>"),
         ("_Z7vecCopyPdS_S_ii", "vecCopy"),
+        ("_Z8micro_tk13micro_globals", "micro_tk"),
+        ("_ZN12_GLOBAL__N_14vaddILi4EEEvPf", "vadd<…>"),
         ("_ZN3lib6detail7wrapperIN3lib4initEfEEvv", "wrapper<init, …>"),
     ],
 )

@@ -7,7 +7,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import rocmtrack
-from rocmtrack.jobs.reading import kind_of
 from rocmtrack.kinds.miopen.validation.lines import format_of
 from rocmtrack.kinds.miopen.validation.lists import read_lists
 from tests.support import codes
@@ -69,7 +68,7 @@ def test_dtypes_layouts_and_groups_of_real_lists(corpus, name, pattern, count):
 
 
 def test_real_logs_stay_captures(corpus):
-    assert {kind_of(log).name for log in (corpus / "miopen/logs").iterdir()} == {"capture"}
+    assert {rocmtrack.load(log).kind for log in (corpus / "miopen/logs").iterdir()} == {"capture"}
 
 
 @pytest.mark.parametrize(

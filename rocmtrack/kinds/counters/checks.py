@@ -9,7 +9,8 @@ from rocmtrack.kinds.counters import hardware
 from rocmtrack.kinds.counters.bounds import OVERHEAD_FACTOR, impossible, overhead
 from rocmtrack.kinds.counters.definitions import all_metrics
 from rocmtrack.kinds.counters.dispatches import Dispatches
-from rocmtrack.kinds.counters.names import is_channel, kernel_label, spelled_in
+from rocmtrack.kinds.counters.names import is_channel, spelled_in
+from rocmtrack.kinds.symbols import kernel_label
 from rocmtrack.machine.peaks import OPS_PER_CU_CLOCK
 from rocmtrack.model import Run
 from rocmtrack.phrases import counted, some

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rocmtrack.inputs import text
+from rocmtrack.inputs.folders import files_in
 from rocmtrack.inputs.tables import find_header
 from rocmtrack.kinds.counters.names import LEVELS
 
@@ -47,9 +48,14 @@ def is_first_generation(path: Path) -> bool:
     return header_of("dispatches", text.head(path)) == ("KernelName", "Index")
 
 
-def is_candidate(path: Path) -> bool:
+def is_candidate(name: str) -> bool:
     """Whether a file in a folder is worth opening."""
-    return bool(_CANDIDATE.search(path.name) or path.name == COLLECTION) and path.name[0] != "." and path.is_file()
+    return bool(_CANDIDATE.search(name) or name == COLLECTION)
+
+
+def candidates_in(folder: Path) -> list[Path]:
+    """Without those in its subfolders."""
+    return [file for file in folder.glob("[!.]*") if is_candidate(file.name) and file.is_file()]
 
 
 def stem(path: Path) -> str:
@@ -58,17 +64,12 @@ def stem(path: Path) -> str:
 
 def by_role(paths: Sequence[Path]) -> dict[str, list[Path]]:
     """The files to read, in natural order. A single file brings along those that describe it."""
-    files = [file for path in paths for file in (_below(path) if path.is_dir() else [path, *_companions(path)])]
+    below = (files_in(path, is_candidate) if path.is_dir() else [path, *_companions(path)] for path in paths)
     found: dict[str, list[Path]] = {}
-    for file in sorted(set(files), key=_natural):
+    for file in sorted(set().union(*below), key=_natural):
         if role := role_of(file, text.head(file)):
             found.setdefault(role, []).append(file)
     return found
-
-
-def _below(folder: Path) -> list[Path]:
-    files = filter(is_candidate, folder.rglob("*"))
-    return [file for file in files if not re.search(r"(^|/)(\.|mlruns/)", file.relative_to(folder).as_posix())]
 
 
 def _companions(path: Path) -> list[Path]:
@@ -76,7 +77,7 @@ def _companions(path: Path) -> list[Path]:
         wanted = {"sysinfo", "roofline", "timestamps", *LEVELS}
     else:
         wanted = {re.sub("(counter_collection|kernel_trace|kernel_stats)$", "agent_info", stem(path))} - {stem(path)}
-    return [file for file in path.parent.iterdir() if stem(file) in wanted and is_candidate(file)] if wanted else []
+    return [file for file in candidates_in(path.parent) if stem(file) in wanted] if wanted else []
 
 
 def _natural(path: Path) -> list[str]:

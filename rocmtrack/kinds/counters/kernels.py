@@ -12,6 +12,7 @@ from rocmtrack.kinds.counters.definitions import all_metrics
 from rocmtrack.kinds.counters.dispatches import RESOURCES, Dispatches
 from rocmtrack.kinds.counters.metrics import OF_PEAK, Calculator
 from rocmtrack.kinds.counters.passes import plausible
+from rocmtrack.kinds.symbols import kernel_name
 from rocmtrack.model import Run, case_table
 
 _RESOURCE_WORDS = {"vgprs": "vgpr", "agprs": "agpr", "sgprs": "sgpr", "lds_bytes": "lds", "scratch_bytes": "scratch"}
@@ -109,7 +110,7 @@ def cases_of_stats(paths: Iterable[Path]) -> pd.DataFrame:
     for path in paths:
         table = read_csv(path, files.HEADERS["stats"][0], texts=["Name"])
         calls, ns = (plausible(numbers(table, name, path)) for name in ("Calls", "TotalDurationNs"))
-        rows += zip(map(names.kernel_name, table["Name"].to_pylist()), calls, ns / 1000, strict=True)
+        rows += zip(map(kernel_name, table["Name"].to_pylist()), calls, ns / 1000, strict=True)
     cases = pd.DataFrame(rows, columns=["case", "calls", "total_us"]).groupby("case", as_index=False).sum(min_count=1)
     total = cases["total_us"].where(cases["total_us"] > 0).astype(float)
     calls = cases["calls"].where(cases["calls"] > 0).astype(float).round()

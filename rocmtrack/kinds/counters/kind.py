@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rocmtrack.inputs import text
 from rocmtrack.kinds.base import Kind
 from rocmtrack.kinds.counters import files
-from rocmtrack.kinds.counters.names import kernel_label
+from rocmtrack.kinds.symbols import kernel_label
 from rocmtrack.model import Run
 from rocmtrack.phrases import counted
 from rocmtrack.views import Chart, Explanation, Section
@@ -38,7 +38,7 @@ class ProfileKind(Kind):
     def recognises(self, path: Path, head: str) -> bool:
         if not path.is_dir():
             return bool(files.role_of(path, head))
-        return any(files.role_of(file, text.head(file)) for file in path.iterdir() if files.is_candidate(file))
+        return any(files.role_of(file, text.head(file)) for file in files.candidates_in(path))
 
     def read(
         self,

@@ -15,6 +15,7 @@ from rocmtrack.inputs import text
 from rocmtrack.inputs.tables import csv_batches, find_header, numbers
 from rocmtrack.kinds.counters import files, names
 from rocmtrack.kinds.counters.definitions import counters_of
+from rocmtrack.kinds.symbols import kernel_name
 
 # Our name for each fact about a dispatch, then its spellings: rocprof, rocprof-compute, rocprofv3.
 COLUMNS = {
@@ -189,7 +190,7 @@ def _launches(batch: pa.Table, path: Path) -> pd.DataFrame:
             facts[size.lower()] = np.prod([column(f"{size}_Size_{axis}") for axis in "XYZ"], 0, np.float64)
     spelled = batch[next(name for name in _KERNEL if name in present)].combine_chunks()
     encoded = spelled.dictionary_encode(null_encoding="encode")
-    kernels = np.array([*map(names.kernel_name, encoded.dictionary.to_pylist())], object)[encoded.indices.to_numpy()]
+    kernels = np.array([*map(kernel_name, encoded.dictionary.to_pylist())], object)[encoded.indices.to_numpy()]
     start, end = column(*_START), column(*_END)
     with np.errstate(invalid="ignore"):
         ns = plausible(end - start)  # subtracted as integers: a boot clock outgrows a float's digits after 104 days

@@ -45,10 +45,6 @@ class Rocprofv3:
     program: str
     name = "rocprofv3"
 
-    def version(self, env: Environment) -> str | None:
-        found = re.search(r"(?im)^ *(?:ROCProfiler )?version: *(\d\S*)", tool_output([self.program, "--version"], env))
-        return found[1] if found else None
-
     def counters(self, arch: str, env: Environment) -> list[str]:
         """Those of our formulas that it can collect. ROCm 6.3 cannot be told how to sum a level."""
         usage = tool_output([self.program, "--help"], env)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.counters.passes import Pass, from_long, from_wide
 from rocmtrack.machine.software import variables
+from rocmtrack.model import as_params
 
 _BATCH_ROWS = 100_000
 _SHARED = {
@@ -100,4 +101,4 @@ def _params(node: dict[str, Any], process: dict[str, Any]) -> dict[str, str]:
     params["workload.command"] = process.get("command")
     with suppress(ValueError, TypeError):  # the kernels are worth reading without it
         params |= variables(dict(json.loads(process.get("environment", ""))))
-    return {name: str(value) for name, value in params.items() if value}
+    return as_params(params)

@@ -10,7 +10,8 @@ import pandas as pd
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.counters import hardware
 from rocmtrack.kinds.counters.metrics import peaks
-from rocmtrack.kinds.counters.names import kernel_label, words_in
+from rocmtrack.kinds.counters.names import words_in
+from rocmtrack.kinds.symbols import kernel_label
 from rocmtrack.model import Run
 from rocmtrack.views import Plot, Series
 

@@ -10,7 +10,8 @@ from rocmtrack.kinds.counters import panels, roofline
 from rocmtrack.kinds.counters.definitions import Formulas, Metric, all_metrics, counters_of, terms_of
 from rocmtrack.kinds.counters.kernels import metric_key
 from rocmtrack.kinds.counters.metrics import OF_PEAK, peaks
-from rocmtrack.kinds.counters.names import kernel_label, words_in
+from rocmtrack.kinds.counters.names import words_in
+from rocmtrack.kinds.symbols import kernel_label
 from rocmtrack.model import Run
 from rocmtrack.views import Bars, Chart, Section
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rocmtrack.errors import RocmtrackError
-from rocmtrack.kinds.counters.names import kernel_name
+from rocmtrack.kinds.symbols import kernel_name
 
 if TYPE_CHECKING:
     import numpy as np

@@ -14,10 +14,11 @@ from rocmtrack.kinds.counters.collection import COUNTING, Collection, read_colle
 from rocmtrack.kinds.counters.passes import Pass, read_passes, spread
 from rocmtrack.kinds.counters.rocpd import read_database
 from rocmtrack.kinds.counters.selection import selected
+from rocmtrack.kinds.symbols import kernel_name
 from rocmtrack.model import Run
 from rocmtrack.phrases import counted
 
-_UNNAMED = names.kernel_name(None)
+_UNNAMED = kernel_name(None)
 
 
 @dataclass

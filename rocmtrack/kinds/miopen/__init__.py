@@ -1,6 +1,5 @@
 """MIOpen: logs, find-dbs, driver commands and driver output."""
 
-from rocmtrack.kinds.miopen.capture_kind import CaptureKind
 from rocmtrack.kinds.miopen.validation.kind import ValidateKind
 
-__all__ = ["CaptureKind", "ValidateKind"]
+__all__ = ["ValidateKind"]

@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from rocmtrack.kinds.miopen.command import Operation, driver_command
+from rocmtrack.kinds.miopen.command import Work, driver_command
 from rocmtrack.kinds.miopen.kind import MiopenKind
 from rocmtrack.kinds.miopen.problem import DIRECTION_NAMES, Problem
 from rocmtrack.model import UNKNOWN, Run, case_table
 from rocmtrack.phrases import counted
 
 
-def work_columns(work: Sequence[Problem | Operation]) -> pd.DataFrame:
+def work_columns(work: Sequence[Work]) -> pd.DataFrame:
     """What a case's name alone tells: `case`, `op`, `direction`, `dtype` and `flop`."""
     rows = [_row(item) if isinstance(item, Problem) else (str(item), item.name, None, None, None) for item in work]
     types = {"case": "str", "op": "str", "direction": "str", "dtype": "str", "flop": "float64"}

@@ -65,10 +65,13 @@ class Operation(NamedTuple):
         return {"problem.op": self.name}
 
 
+Work = Problem | Operation
+
+
 class Command(NamedTuple):
     """`work` has an entry for each direction asked. `options` say how to run it, by long flag name."""
 
-    work: tuple[Problem | Operation, ...]
+    work: tuple[Work, ...]
     options: dict[str, str]
 
 
@@ -202,7 +205,7 @@ def parse_logged(text: str, function: str = "") -> Command:
 
 
 @lru_cache(maxsize=1 << 14)
-def work_of(case: str) -> Problem | Operation | None:
+def work_of(case: str) -> Work | None:
     """The problem that a case's name spells, if it spells one."""
     words = case.split()
     try:

@@ -15,6 +15,7 @@ from rocmtrack.kinds.miopen.command import CommandError, Operation, parse_logged
 from rocmtrack.kinds.miopen.log_lines import DB_ENTRY, NUMBER
 from rocmtrack.kinds.miopen.log_stream import Choice, Rival, Stream, Tally
 from rocmtrack.kinds.miopen.problem import Problem
+from rocmtrack.model import as_params
 
 Event = tuple[Any, ...]  # a method of Stream or of LogReader, then its arguments
 Action = Callable[[], None]
@@ -242,5 +243,4 @@ def _context_event(message: str) -> Event | None:
 
 def _user_db_facts(message: str) -> dict[str, str]:
     """A user database is named for the real CU count. The system's may be that of the nearest GPU."""
-    gpu = keys.gpu_of_db_name(match[0]) if (match := _USER_DB.search(message)) else {}
-    return {name: str(value) for name, value in gpu.items()}
+    return as_params(keys.gpu_of_db_name(match[0])) if (match := _USER_DB.search(message)) else {}

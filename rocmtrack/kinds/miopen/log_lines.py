@@ -3,9 +3,6 @@
 import re
 from functools import lru_cache
 
-# A passing param: the log may hold rocBLAS or hipBLASLt calls too, which another kind reads.
-BLAS_LINES = "log.has_blas_lines"
-
 NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 # `solver:ms,workspace,algorithm`, or before ROCm 5.6 `algorithm:solver,ms,workspace,...`
 DB_ENTRY = rf"(?:miopenConvolution\w+:)?(?P<solver>[^:,;=]+)[:,](?P<ms>{NUMBER}),(?P<workspace>\d{{1,18}}),"

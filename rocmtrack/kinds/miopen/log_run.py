@@ -11,9 +11,10 @@ import pandas as pd
 
 from rocmtrack.inputs.text import text_blocks
 from rocmtrack.kinds.miopen.cases import capture_run, work_columns
+from rocmtrack.kinds.miopen.command import Work
 from rocmtrack.kinds.miopen.log import LogReader
-from rocmtrack.kinds.miopen.log_lines import BLAS_LINES, only_miopen
-from rocmtrack.kinds.miopen.log_stream import Choice, Rival, Work
+from rocmtrack.kinds.miopen.log_lines import only_miopen
+from rocmtrack.kinds.miopen.log_stream import Choice, Rival
 from rocmtrack.kinds.miopen.problem import DIRECTION_NAMES
 from rocmtrack.model import UNKNOWN, Excerpt, Run, storable
 from rocmtrack.phrases import counted
@@ -27,8 +28,7 @@ _REMARKS = {
 }
 
 
-def read_logs(paths: Sequence[Path], settings: Mapping[str, str]) -> Run:
-    reader = LogReader({name.removeprefix("env."): value for name, value in settings.items()})
+def read_logs(paths: Sequence[Path], reader: LogReader) -> Run:
     files, cut = {}, []
     for number, path in enumerate(paths, 1):
         reader.start_file(f"{storable(path.name)}#{number}" if len(paths) > 1 else "")
@@ -93,7 +93,7 @@ def log_run(reader: LogReader) -> Run:
     )
     if len(streams) > 1:
         run.tables["streams"] = _by_stream(reader)
-    run.log_params(reader.facts | {BLAS_LINES: reader.has_blas_lines or None})
+    run.log_params(reader.facts)
     run.log_metrics({"calls/count": calls.total() + unplaced_calls.total() or None})
     _add_findings(run, reader, by_work)
     return run

@@ -8,11 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rocmtrack.kinds.miopen.command import Operation
+from rocmtrack.kinds.miopen.command import Work
 from rocmtrack.kinds.miopen.keys import from_network_config
 from rocmtrack.kinds.miopen.problem import BACKWARD_DATA, BACKWARD_WEIGHTS, DIRECTION_NAMES, Problem
-
-Work = Problem | Operation
 
 
 class Rival(NamedTuple):

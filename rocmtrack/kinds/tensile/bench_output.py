@@ -1,6 +1,5 @@
 """Readers of what benchmarks print: rocblas-bench, hipblaslt-bench, Tensile's client and PyTorch's TunableOp."""
 
-import csv
 import math
 import re
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rocmtrack.inputs import text
+from rocmtrack.inputs.tables import cells_of
 from rocmtrack.kinds.tensile.blas_arguments import gemm_of, options_of
 from rocmtrack.kinds.tensile.gemm import UNSTATED, GemmType, batched, kernel_type
 from rocmtrack.kinds.tensile.kernels import Kernel, kernel_named
@@ -49,15 +49,6 @@ _TORCH_TYPES = {
 }
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    """Quotes are rare, and the csv module is slow for a line at a time."""
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else None
-    except csv.Error:
-        cells = None
-    return [cell.strip() for cell in cells or line.split(separator)]
-
-
 def _separator(line: str) -> str:
     return max(",;\t|", key=line.count)
 
@@ -88,10 +79,10 @@ def _tabled(timings: Timings, is_header: re.Pattern[str]) -> Iterator[tuple[str,
     for line in _lines(timings):
         if is_header.search(line):
             separator = _separator(line)
-            names = _cells(line.lower(), separator)
+            names = cells_of(line.lower(), separator)
             names[0] = re.split(r"[: ]", names[0])[-1]
         elif names and line.count(separator) > len(names) // 2 and line.strip(f' "{separator}'):
-            cells = _cells(line, separator)
+            cells = cells_of(line, separator)
             cells[0] = re.split(r"[: ]", cells[0])[-1]  # past a launcher's prefix
             # Older programs name the CPU's time `us` too, after the GPU's.
             yield line, dict(reversed([*zip(names, cells, strict=False)]))
@@ -179,7 +170,7 @@ def read_tunable(path: Path) -> Timings:
     """Rows of operation, size, winner and milliseconds. A file of untuned GEMMs has only the first two."""
     timings = Timings(path, "TunableOp", is_table=True)
     for line in _lines(timings):
-        name, *cells = _cells(line, _separator(line.partition("- {")[0]))
+        name, *cells = cells_of(line, _separator(line.partition("- {")[0]))
         timings.is_table &= bool(re.fullmatch(r"(?i)validator|\w*TunableOp_\S+", name)) or not any([name, *cells])
         if name.lower() == "validator" and len(cells) > 1 and cells[0].upper() in _VALIDATORS:
             timings.params[_VALIDATORS[cells[0].upper()]] = cells[1].partition(":")[0]

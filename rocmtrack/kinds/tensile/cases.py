@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rocmtrack.kinds.tensile import units
@@ -38,7 +37,3 @@ def measured_columns(
     peak = peak_gflops(machine, gemm.dtype)
     share = peak and 100 * gemm.flop(size) / time_us / 1000 / peak
     return {"basis": "measured", "time_us": time_us, "gflops": rate, "peak_pct": share}
-
-
-def geomean(values: pd.Series) -> float:
-    return float(np.exp(np.log(values).mean()))

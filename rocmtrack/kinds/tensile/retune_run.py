@@ -8,7 +8,7 @@ from typing import Any
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds.tensile import units
 from rocmtrack.kinds.tensile.audit import audit, find_moved_neighbours
-from rocmtrack.kinds.tensile.cases import gemm_columns, gemm_run, geomean, measured_columns
+from rocmtrack.kinds.tensile.cases import gemm_columns, gemm_run, measured_columns
 from rocmtrack.kinds.tensile.columns import match_columns
 from rocmtrack.kinds.tensile.gemm import Size
 from rocmtrack.kinds.tensile.logic import Logic
@@ -18,7 +18,7 @@ from rocmtrack.kinds.tensile.timings_run import timings_run
 from rocmtrack.kinds.tensile.tree import UPDATED_LOGIC, Tree
 from rocmtrack.kinds.tensile.winners import Decision, decide
 from rocmtrack.machine.peaks import peak_gflops
-from rocmtrack.model import Run
+from rocmtrack.model import Run, as_params, geomean
 from rocmtrack.phrases import counted, some
 
 DEFAULT_MARGIN = 3.0
@@ -52,7 +52,7 @@ def checked_margin(margin: float | None) -> float:
 
 def retune_run(tree: Tree, request: Request, settings: Mapping[str, str]) -> Run:
     logic, results = request.logic, tree.results
-    machine = {name: str(value) for name, value in logic.params().items() if value} | dict(settings)
+    machine = as_params(logic.params()) | dict(settings)
     unit = results.unit if results else units.GFLOPS
     decisions = []
     if results:

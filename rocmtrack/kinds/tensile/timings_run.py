@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from rocmtrack.errors import RocmtrackError
-from rocmtrack.kinds.tensile.cases import gemm_columns, gemm_run, geomean, measured_columns
+from rocmtrack.kinds.tensile.cases import gemm_columns, gemm_run, measured_columns
 from rocmtrack.kinds.tensile.gemm import UNSTATED, GemmType, blas_type
 from rocmtrack.kinds.tensile.timings import Timing, Timings
-from rocmtrack.model import Run
+from rocmtrack.model import Run, as_params, geomean
 from rocmtrack.phrases import counted
 
 
@@ -36,7 +36,7 @@ def timings_run(files: Sequence[Timings], settings: Mapping[str, str]) -> Run:
         others = (finding.message for finding in files[0].findings if finding.code == "other_functions")
         cause = next(others, "Check that the benchmark finished.")
         raise RocmtrackError(f"{files[0].path}: holds no GEMM results{damage}. {cause}")
-    facts = {name: str(value) for file in files for name, value in file.params.items() if value}
+    facts = {name: value for file in files for name, value in as_params(file.params).items()}
     machine = {**facts, **settings}
     typical = [_median(list(by_launch.values())) for by_launch in launches.values()]
     kernels = [timing.kernel for timing in typical if timing.kernel and timing.kernel.parameters]

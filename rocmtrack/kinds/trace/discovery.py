@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
+from rocmtrack.inputs.folders import files_in
 from rocmtrack.inputs.tables import find_header
 
 STATS_COLUMNS = ("Vaddr", "Instruction", "Hitcount", "Latency")
@@ -19,6 +20,7 @@ _RAW_NAME = re.compile(r"(?:(?P<prefix>.*)_)?(?P<agent>\d+)_shader_engine_(?P<se
 _DECODED_NAME = re.compile(r"agent_(\d+)_dispatch_(\d+)", re.I)
 _CODE_OBJECT_NAME = re.compile(r"(?:(?P<prefix>.*?)_)??(?:gfx[^_]+_)?code_object_id_(?P<id>\d+)\.\w+", re.I)
 _CODE_JSON = re.compile(r'"code"\s*:\s*(null|\[\s*[\[\]])')
+_WAVE_FILE = re.compile(r"se\d+_\w+\.json")
 _EM_AMDGPU = 224
 _ARCH_OF_ELF_FLAGS = {
     0x2F: "gfx906",
@@ -146,11 +148,7 @@ def gfx9_header(raw_trace: Path) -> dict[str, int]:
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "mlruns")
-        if "filenames.json" in names:  # a wave's file is of no interest here, and there are thousands
-            names = [name for name in names if not (name.startswith("se") and name.endswith(".json"))]
-        yield from filter(Path.is_file, (Path(parent, name) for name in sorted(names) if not name.startswith(".")))
+    return files_in(folder, lambda name: not _WAVE_FILE.fullmatch(name))  # of no interest here, and there are thousands
 
 
 def _is_raw(path: Path, head: str) -> bool:

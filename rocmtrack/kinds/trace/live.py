@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from rocmtrack.errors import RocmtrackError
-from rocmtrack.machine.software import find_tool, tool_output
+from rocmtrack.machine.software import find_tool
 from rocmtrack.process import Environment
 
 _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
@@ -39,11 +39,6 @@ def find_rocprofv3(env: Environment) -> str:
             "Install rocprofiler-sdk, or give the files of a trace as paths, without `--`."
         )
     return program
-
-
-def version_of(rocprofv3: str, env: Environment) -> str | None:
-    version = re.search(r"^\s*version: *(\S+)", tool_output([rocprofv3, "--version"], env), re.MULTILINE)
-    return version[1] if version else None
 
 
 def rocprofv3_options(options: TraceOptions, output: Path, decoder: Path | None) -> list[str]:

@@ -1,8 +1,6 @@
 """Any mix of trace files as one run: raw traces are decoded first, and then all are read alike."""
 
-import atexit
 import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,6 +13,7 @@ from rocmtrack.kinds.trace.trace_run import trace_run
 from rocmtrack.kinds.trace.warnings import warning_lines
 from rocmtrack.lazy import Lazy
 from rocmtrack.model import Excerpt, File, Run
+from rocmtrack.scratch import scratch_folder
 
 
 def read_trace(
@@ -27,8 +26,7 @@ def read_trace(
             f"{paths[0]}: holds no thread trace: no stats CSV, code.json, .att file or code object. "
             + ("To trace a program, put `--` before it (in Python: command=)." if is_program else "Check the path.")
         )
-    scratch = Path(tempfile.mkdtemp(prefix="rocmtrack-"))
-    atexit.register(shutil.rmtree, scratch, ignore_errors=True)  # until then, the run's files can be opened
+    scratch = scratch_folder()
     # Packed only when the run is saved.
     pack = partial(archive.write_archive, found, scratch / archive.NAME, keep_sources, keep_code_objects)
     files: Lazy[File] = Lazy({archive.NAME: pack} if found.dispatches or keep_code_objects else {})

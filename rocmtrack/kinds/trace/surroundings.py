@@ -10,6 +10,7 @@ from typing import Any
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
 from rocmtrack.inputs.tables import csv_batches
+from rocmtrack.kinds.symbols import kernel_name
 from rocmtrack.kinds.trace.discovery import LOG_NAME, Dispatch, Found, gfx9_header
 from rocmtrack.kinds.trace.warnings import WARNINGS
 from rocmtrack.progress import say
@@ -49,7 +50,7 @@ class Surroundings:
         start, end = row.get("Start_Timestamp"), row.get("End_Timestamp")
         nanoseconds = end - start if isinstance(start, int) and isinstance(end, int) else 0
         return {
-            "name": (row["Kernel_Name"] or "").removesuffix(".kd"),
+            "name": kernel_name(row["Kernel_Name"]) if row["Kernel_Name"] else "",
             "time_us": nanoseconds / 1000 if nanoseconds > 0 else None,
             "gpu": row.get("Agent_Id"),
             **{name: row[column] for name, column in _LAUNCH.items() if isinstance(row.get(column), int)},

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from rocmtrack.errors import RocmtrackError
-from rocmtrack.kinds.miopen.command import Command, CommandError, Operation, option_words, parse
+from rocmtrack.kinds.miopen.command import Command, CommandError, Work, option_words, parse
 from rocmtrack.kinds.miopen.problem import DIRECTION_NAMES, DRIVER_NAMES, Problem
 from rocmtrack.model import UNKNOWN, Finding, Run
 from rocmtrack.phrases import counted
-
-Work = Problem | Operation
 
 # We set these ourselves. Buffers on the GPU alone rule verification out.
 _OUR_OPTIONS = {"time", "verify", "gpualloc"}

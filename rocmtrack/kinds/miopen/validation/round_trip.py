@@ -2,9 +2,9 @@
 
 from math import prod
 
+from rocmtrack.kinds.miopen.command import Work
 from rocmtrack.kinds.miopen.log import LogReader
 from rocmtrack.kinds.miopen.problem import Problem
-from rocmtrack.kinds.miopen.validation.plan import Work
 
 
 def round_trip_fault(asked: Work, log: LogReader) -> str | None:

@@ -1,14 +1,21 @@
-"""The `capture` kind: what MIOpen chose for a workload, from its log or from a find-db."""
+"""The `capture` kind: what MIOpen chose for a workload, from its log or from a find-db, and the workload's GEMMs.
+
+The packages of MIOpen and Tensile do not know each other, so they meet here.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.inputs import text
 from rocmtrack.kinds.miopen.keys import DB_KEY
 from rocmtrack.kinds.miopen.kind import MiopenKind
+from rocmtrack.kinds.miopen.log import LogReader
 from rocmtrack.kinds.miopen.log_lines import BARE_COMMAND, CLOCKED_HEADER
+from rocmtrack.kinds.tensile import RetuneKind, calls
+from rocmtrack.kinds.tensile.gemm import parse_case
 from rocmtrack.model import Run
 from rocmtrack.phrases import counted
 from rocmtrack.views import Section
@@ -29,14 +36,28 @@ class CaptureKind(MiopenKind):
         blocks = (block for block in text.text_blocks(path) if "MIOpen" in block)
         return bool(_FIND_DB_RECORD.search(head)) or any(map(_has_log_lines, blocks))
 
+    def adopts(self, path: Path) -> bool:
+        return calls.is_log(path)
+
     def read(self, paths: Sequence[Path], settings: Mapping[str, str]) -> Run:
         from rocmtrack.kinds.miopen.find_db import read_find_dbs
         from rocmtrack.kinds.miopen.log_run import read_logs
 
+        gemm_logs = list(filter(calls.is_log, paths))
+        paths = [path for path in paths if path not in gemm_logs]
         databases = [path for path in paths if _FIND_DB_RECORD.search(text.head(path))]
         if 0 < len(databases) < len(paths):
             raise RocmtrackError(f"{databases[0]}: is a find-db among logs, and they make no one run. Name them apart.")
-        return read_find_dbs(paths) if databases else read_logs(paths, settings)
+        reader = LogReader({name.removeprefix("env."): value for name, value in settings.items()})
+        run = read_find_dbs(paths) if databases else read_logs(paths, reader)
+        add_gemms(run, [*paths, *gemm_logs] if reader.has_blas_lines else gemm_logs)
+        return run
+
+    def label(self, case: str) -> str:
+        return RetuneKind().label(case) if parse_case(case) else super().label(case)
+
+    def case_params(self, case: Mapping[str, Any]) -> dict[str, object]:
+        return RetuneKind().case_params(case) or super().case_params(case)
 
     def headline(self, run: Run) -> str:
         bases = run.cases.loc[run.cases["time_us"].notna(), "basis"].value_counts()
@@ -51,6 +72,12 @@ class CaptureKind(MiopenKind):
         by_solver = by_solver.sort_values(["total_us", "cases"], ascending=False).rename(columns={"choice": "solver"})
         by_solver["total_us"] = by_solver["total_us"].where(by_solver["total_us"] > 0)
         return [Section(f"{counted(len(by_solver), 'solver')} in use", by_solver, rows=5)]
+
+
+def add_gemms(run: Run, logs: Sequence[Path]) -> None:
+    calls.add_gemm_calls(run, logs)
+    if "cases/gemm" in run.metrics:  # a transformer has no convolutions, and that is no fault
+        run.findings = [finding for finding in run.findings if finding.code not in ("no_miopen_lines", "no_cases")]
 
 
 def _has_log_lines(block: str) -> bool:
