@@ -18,7 +18,7 @@ def evidence(pairs: pd.DataFrame, kind: Kind, explanation: Explanation, calls_co
     own = {case: "; ".join(phrases) for case, phrases in explanation.evidence.items() if phrases}
     phrases = [
         pd.Series("now fails", pairs.index[after & ~before], "str"),
-        pd.Series("no longer fails", pairs.index[before & ~after], "str"),
+        pd.Series("no longer fails", pairs.index[before & (pairs["new_status"] == "ok")], "str"),
         pd.Series("fails in both", pairs.index[before & after], "str"),
         f"{kind.choice_noun} " + _changes_of_choice(changed["base_choice"], changed["new_choice"]),
         pairs["case"].map(own).astype("str").dropna() if own else pd.Series([], dtype="str"),

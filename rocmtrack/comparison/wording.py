@@ -91,7 +91,7 @@ def _largest(comparison: Comparison) -> str:
     for what, chosen, end in candidates:
         if chosen.any():
             case = cases.iloc[chosen.to_numpy().nonzero()[0][end]]
-            amount = f", {speed(case['ratio'])}" if pd.notna(case["ratio"]) else ""
+            amount = f", {speed(case['ratio'])}" if pd.notna(case["ratio"]) and case["verdict"] != "same" else ""
             return f"{what} is in {case_name(comparison, case['case'])}{amount}{_why(comparison, case)}"
     # A kind can know that a case is the same whatever its ratio, and then has said why.
     apart = (cases["ratio"] > floor) | (cases["ratio"] < 1 / floor)

@@ -203,3 +203,18 @@ def test_the_sentence_says_why_a_ratio_far_from_1_counts_as_the_same(monkeypatch
     result = rocmtrack.compare(make({"a": case(100)}), make({"a": case(80)}))
 
     assert result.summary.endswith("the ratio misleads in `a` (other waves were sampled).")
+
+
+@pytest.mark.parametrize(("status", "said"), [("ok", ["no longer fails"]), ("unverified", []), ("not run", [])])
+def test_only_a_pass_ends_a_failure(status, said):
+    base, new = (make({"a": {"times": times(10), "status": each}}) for each in ("failed", status))
+
+    assert rocmtrack.compare(base, new).cases["evidence"].dropna().tolist() == said
+
+
+def test_a_case_that_is_the_same_is_not_called_slower():
+    base, new = (make({"a": {"times": times(us), "choice": choice}}) for us, choice in ((100, "x"), (101, "y")))
+
+    summary = rocmtrack.compare(base, new).summary
+
+    assert "as fast as" in summary and "choice x -> y" in summary and "slower" not in summary
