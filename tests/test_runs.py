@@ -158,3 +158,28 @@ def test_own_timings_keep_a_failed_launch_and_call_no_missing_time_measured():
         ["a", "failed", "measured"],
         ["b", "ok", "unknown"],
     ]
+
+
+def test_an_import_keeps_its_identity_from_release_to_release():
+    Path("list.txt").write_bytes(b"MIOpenDriver conv -n 2 -F 1\n")
+
+    assert rocmtrack.import_("list.txt", offline=True).uid == "362fc19693ae25b171368fadee770350"
+
+
+def test_a_file_whose_companion_changed_is_another_run():
+    folder = Path(shutil.copytree(EXAMPLES / "profile/base", "profile"))
+    first = rocmtrack.import_(folder / "pmc_perf.csv", offline=True)
+    (folder / "roofline.csv").write_text("device,HBMBw\n0,1234\n")
+
+    assert rocmtrack.import_(folder / "pmc_perf.csv", offline=True).uid != first.uid
+
+
+def test_a_retune_against_a_changed_baseline_is_another_run(corpus):
+    retune = corpus / "tensile/derived/remake"
+    logic = next((retune / "input").iterdir()).read_text()
+    uids = set()
+    for remark in ("", "", "# edited\n"):
+        Path("logic.yaml").write_text(logic + remark)
+        uids.add(rocmtrack.import_(retune / "out", baseline="logic.yaml", offline=True).uid)
+
+    assert len(uids) == 2

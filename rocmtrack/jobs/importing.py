@@ -15,6 +15,8 @@ from rocmtrack.model import Run, storable
 from rocmtrack.progress import say
 from rocmtrack.tracking.settings import DEFAULT_EXPERIMENT
 
+_FILE_OPTIONS = ("baseline", "metric_defs")
+
 
 def import_(path: str | Path | Sequence[str | Path], **options: Any) -> Run:
     """Record a file or a folder, or several together, as one run.
@@ -31,16 +33,24 @@ def import_(path: str | Path | Sequence[str | Path], **options: Any) -> Run:
         content = pool.submit(_checksums, paths)
         run = read(paths, job.settings, **options)
         job.workload = job.settings.get("workload.name") or run.params.get("workload.command") or job.workload
-        inputs = {
-            name: _checksums([Path(value)]) if isinstance(value, Path) else value for name, value in options.items()
-        }
+        inputs = options | {name: _checksums([Path(options[name])]) for name in _FILE_OPTIONS if name in options}
+        contents = content.result() + _checksums(_companions(run, paths))
         # A file's name can carry facts, as a find-db's does, so the GPU is part of what is imported.
         gpu = {name: value for name, value in run.params.items() if name.startswith("gpu.")}
         where = [job.destination.experiment or DEFAULT_EXPERIMENT, job.destination.parent, job.destination.adopt]
-        job.finish(run, uid=identity(content.result(), inputs, job.settings, gpu, where))
+        job.finish(run, uid=identity(contents, inputs, job.settings, gpu, where))
     if (name := recording.get("name")) and run.name != storable(job.secrets.mask(name)):
         say(f"This content was imported before, as {run.name}. To give it another name, delete that run first.")
     return run
+
+
+def _companions(run: Run, paths: Sequence[Path]) -> list[Path]:
+    """What the reader took from beside a file that was named alone, such as its `timestamps.csv`."""
+    named = {path.absolute() for path in paths if path.is_file()}
+    folders = {path.parent for path in named}
+    return [
+        file for file in run.files.values() if isinstance(file, Path) and file.parent in folders and file not in named
+    ]
 
 
 def _checksums(paths: Sequence[Path]) -> list[str]:

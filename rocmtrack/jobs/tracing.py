@@ -52,8 +52,7 @@ def att(
         )
     if path:
         _refuse(tracing, "applies to tracing a command. Put the command after `--`, or leave the option out.")
-        folders = {"lib": lib and str(lib), "output_dir": output_dir and str(output_dir)}
-        return import_(path, kind="att", **folders, **decoding, **keeping, **options)
+        return import_(path, kind="att", lib=lib, output_dir=output_dir, **decoding, **keeping, **options)
     _refuse(decoding, "applies to raw .att files; rocprofv3 decodes its own. Leave the option out.")
     return _trace(process.words(command or ()), lib, output_dir, tracing, keeping, options)
 

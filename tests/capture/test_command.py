@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import rocmtrack
+from rocmtrack.tracking import outbox
 from tests.capture.logs import call, find, summary, text
 from tests.support import ROCMTRACK, codes, spawn
 
@@ -197,6 +198,8 @@ def test_gemm_calls_become_cases_and_a_size_file(capfd):
     (sizes,) = (file for name, file in rocmtrack.load(run.run_id).files.items() if name.startswith("sizes/"))
     assert "[64, 512, 1, 256" in sizes.read_text()
     assert capfd.readouterr().err == ""
+    gemm = outbox.entries()[0].children()[1]
+    assert (gemm.name, gemm.params["problem.m"], gemm.params["problem.k"]) == ("NT f32 m=64 n=512 k=256", "64", "256")
 
 
 def test_a_users_own_rocblas_log_is_still_shown(capfd, monkeypatch):
