@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import math
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -65,6 +66,7 @@ def csv_batches(
     texts: Collection[str] = (),
     keep: Callable[[str], bool] | None = None,
     on_cut: Callable[[str], None] | None = None,
+    on_doubt: Callable[[str], None] | None = None,
     mend: Callable[[str], str] = str,
 ) -> Iterator[pa.Table]:
     """The rows under the header that `find_header` finds, less empty ones and a last one of totals.
@@ -74,6 +76,7 @@ def csv_batches(
     decimal commas or grouped digits or not; other columns, and those in `texts`, are strings.
     `keep` chooses the further columns to read, by name. Of two columns with one name, the first is read.
     A last line with too few cells is an error, unless `on_cut` is given: then it is left out, and `on_cut` is told so.
+    `on_doubt` is told when the last line has all its cells, and may have lost some digits of the last.
     `mend` corrects blocks of whole lines before they are parsed, for a tool that writes faulty CSV.
     """
     head = mend("".join(islice(text.text_blocks(path), 2)))  # whole lines, however wide
@@ -89,6 +92,8 @@ def csv_batches(
                 raise RocmtrackError(f"{path}: its last line is cut short. Copy the file again, or delete that line.")
             on_cut(f"The last line of {path.name} is cut short, and was left out.")
             batch = whole
+        elif on_doubt and parser.may_end_inside_a_number(batch):
+            on_doubt(f"{path.name} ends in a number without a line end. If it was cut, its last value is too low.")
         yield parser.parse(parser.without_total(batch))
 
 
@@ -168,6 +173,12 @@ class _Parser:
 
     def is_blank(self, line: str) -> bool:
         return not line.strip(f' \t"`\x1a{self.separator}')
+
+    def may_end_inside_a_number(self, batch: str) -> bool:
+        """Tools end their last line and some editors do not, so only a number as long as those above it is whole."""
+        *above, last = (line.rpartition(self.separator)[2].strip() for line in batch[-100_000:].split("\n"))
+        is_number = re.fullmatch(r"[\d.,eE+-]+", last) and self.names[-1] in self.kept
+        return bool(is_number) and len(last) < max(map(len, above), default=math.inf)
 
     def without_total(self, batch: str) -> str:
         """A spreadsheet's last row of sums would count everything twice."""

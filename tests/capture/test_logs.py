@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import shutil
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -297,3 +298,21 @@ def test_rocminfo_at_the_start_of_a_log_describes_the_gpu_that_did_the_work(arch
 
 def test_a_log_that_names_no_work_says_so():
     assert codes(load(text([info("Handle", "stream: 0x1, device_id: 0")]))) == ["no_cases"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (
+            "python : starting\n    + FullyQualifiedErrorId : NativeCommandError\n"
+            + "".join(textwrap.fill(line, 119) + "\n" for line in CLEAN.splitlines()),
+            "Windows PowerShell",
+        ),
+        ("".join(f'{{"log":"{line}\\n","stream":"stderr"}}\n' for line in CLEAN.splitlines()), "`docker logs"),
+    ],
+    ids=["powershell", "docker"],
+)
+def test_a_log_that_another_program_rewrote_is_partial_and_names_it(content, cause):
+    run = load(content)
+
+    assert run.status == "partial" and cause in run.findings[codes(run).index("log_rewritten")].message

@@ -395,3 +395,13 @@ def test_a_counters_letter_case_and_a_no_break_space_change_nothing():
         "kernel_name,start_timestamp,end_timestamp,tcc_hit_sum,TCC_MISS_SUM\nvoid f(),1,9,1,1\nvoid\xa0f(),11,19,5,1\n"
     )
     assert column(rocmtrack.load("p.csv"), "l2_hit_pct") == {"void f()": 75}
+
+
+@pytest.mark.parametrize(("cut", "waves", "is_told"), [(0, 4000, False), (2, 4000, False), (3, 1300, True)])
+def test_a_last_count_that_may_have_lost_digits_is_reported(cut, waves, is_told):
+    file = counts("counter_collection.csv", [launch("a", SQ_WAVES=1000), launch("a", SQ_WAVES=3000)])
+    file.write_bytes(file.read_bytes()[: -cut or None])
+
+    run = rocmtrack.load(file)
+
+    assert (run.metrics["counter/SQ_WAVES"], "cut_short" in codes(run)) == (waves, is_told)

@@ -197,3 +197,10 @@ def test_results_without_their_command_are_not_given_to_the_one_before():
 
     assert (run.cases["time_us"].tolist(), codes(run)) == ([1500], ["broken_lines"])
     assert "line 4 of out.txt" in run.findings[0].message
+
+
+@pytest.mark.parametrize(("flags", "status"), [("-F 1", "ok"), ("-F 0", "unverified"), ("-n 4", "unverified")])
+def test_untimed_output_that_ends_before_the_backward_verdict_is_no_pass(flags, status):
+    Path("out.txt").write_text(f"MIOpenDriver activ {flags}\nForward Activation Verifies on CPU and GPU\n")
+
+    assert rocmtrack.load("out.txt").cases["status"].tolist() == [status]

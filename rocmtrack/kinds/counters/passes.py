@@ -1,10 +1,11 @@
 """One run of the workload under a profiler, read from a wide or a long table."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -73,7 +74,7 @@ def plausible(values: np.ndarray) -> np.ndarray:
     return np.where((values >= 0) & (values < 2.0**62), values, np.nan)
 
 
-def read_passes(path: Path, channels: bool, on_cut: Callable[[str], None]) -> list[Pass]:
+def read_passes(path: Path, channels: bool, **on_damage: Any) -> list[Pass]:
     """Without `channels`, the counters of single L2 channels are left out: they are most of a file."""
     head = text.head(path)
     header, is_trace = files.header_of("dispatches", head) or (), find_header(head, _AXES)
@@ -82,7 +83,7 @@ def read_passes(path: Path, channels: bool, on_cut: Callable[[str], None]) -> li
         return name in _FACTS or not (is_trace or (names.is_channel(name) and not channels) or _IGNORED.fullmatch(name))
 
     texts = (*_KERNEL, "Counter_Name")
-    batches = csv_batches(path, header[:2], [*_FACTS, *counters_of(None)], texts=texts, keep=is_wanted, on_cut=on_cut)
+    batches = csv_batches(path, header[:2], [*_FACTS, *counters_of(None)], texts=texts, keep=is_wanted, **on_damage)
     return from_long(batches, path, channels) if "Counter_Name" in header else [from_wide(batches, path)]
 
 

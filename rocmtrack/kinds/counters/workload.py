@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,12 +49,14 @@ def read_workload(paths: Sequence[Path], settings: Mapping[str, str], run: Run, 
             raise _several(workload, path)
     agents = [row for path in found.get("agents", []) for row in hardware.rows_of(path, "agents")]
 
+    on_doubt = partial(run.find, "cut_short")
+
     def on_cut(message: str) -> None:
-        run.find("cut_short", message)
+        on_doubt(message)
         run.status = "partial"
 
     tables = _without_copies(found.get("dispatches", []))
-    passes = [each for path in tables for each in read_passes(path, channels, on_cut)]
+    passes = [each for path in tables for each in read_passes(path, channels, on_cut=on_cut, on_doubt=on_doubt)]
     for path in [] if passes else found.get("database", []):  # `--output-format csv rocpd` writes the same twice
         more_passes, more_agents, params = read_database(path, channels)
         run.log_params(params)

@@ -3,13 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from statistics import median_high
 from typing import Any
 
 import pandas as pd
 
-from rocmtrack.inputs.text import text_blocks
+from rocmtrack.inputs.text import head, text_blocks
 from rocmtrack.kinds.miopen.cases import capture_run, work_columns
 from rocmtrack.kinds.miopen.command import Work
 from rocmtrack.kinds.miopen.log import LogReader
@@ -25,6 +26,11 @@ _REMARKS = {
     "miopen_errors": ("error", "MIOpen reported {count}. The first: {first}"),
     "verification_failed": ("failed verification", "The log holds {count}. The first: {first}"),
     "skipped_lines": ("damaged MIOpen line", "Skipped {count}. The first: {first}"),
+}
+_REWRITERS = {
+    "NativeCommandError": "was saved by Windows PowerShell, which wraps lines, so cases are missing. Record it with "
+    '`cmd /c "python train.py 2> train.log"`.',
+    '{"log":"': "is Docker's own JSON log, so cases are missing. Save it with `docker logs NAME 2> train.log`.",
 }
 
 
@@ -42,11 +48,21 @@ def read_logs(paths: Sequence[Path], reader: LogReader) -> Run:
         files["miopen.log" if len(paths) == 1 else f"miopen-{number}.log"] = Excerpt(path, only_miopen)
     run = log_run(reader)
     run.files.update(files)
+    if reader.remarks["skipped_lines"]:
+        _find_rewriting(run, paths)
     if cut:
         run.find(
             "cut_short", f"{cut[0]} ends in a Chosen line without a line end: its time may be cut, and is left out."
         )
     return run
+
+
+def _find_rewriting(run: Run, paths: Sequence[Path]) -> None:
+    for path, (sign, cause) in product(paths, _REWRITERS.items()):
+        if sign in head(path):
+            run.status = "partial"
+            run.find("log_rewritten", f"{path.name} {cause}")
+            return
 
 
 def _may_be_cut(last_line: str, before: str) -> bool:

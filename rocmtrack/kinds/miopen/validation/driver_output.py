@@ -35,6 +35,7 @@ _FIGURES = re.compile(
 )
 _OPERATION_PASSED = re.compile(r"^.*(?:[Vv]erifies (?:OK )?on|verification passed).*", re.MULTILINE)
 _OPERATION_FAILED = re.compile(r"^(?!.*MIOpen\().*(?:FAILED|Failed|too large).*", re.MULTILINE)
+_RUNS_BOTH = re.compile(r"(?:pool|activ|lrn|softmax)(?!.* (?:-F|--forw) [^0])")  # by default, and with -F 0
 _CRASH = re.compile(
     r"(?:Memory access fault|HSA_STATUS_ERROR|GPU Hang|HW Exception|Segmentation fault|terminate called"
     r"|(?:Aborted|Bus error|Floating point exception|Illegal instruction) +\(core dumped).*"
@@ -57,7 +58,7 @@ def read_launch(cases: Sequence[Case], output: str, ending: str = "") -> list[Re
     results = [
         _convolution(case.name, case.work.direction, output)
         if isinstance(case.work, Problem)
-        else _operation(case.name, output)
+        else _operation(case, output)
         for case in cases
     ]
     facts = banner_facts(output) if "MIOpen Driver: " in output else {}
@@ -93,15 +94,15 @@ def _convolution(name: str, direction: int, output: str) -> Result:
     return result
 
 
-def _operation(name: str, output: str) -> Result:
+def _operation(case: Case, output: str) -> Result:
     """A command that runs forward and backward is one case: its time is their sum, and each needs its verdict."""
     times = _times(output)
-    result = Result(name, time_us=sum(times.values()) or None)
+    result = Result(case.name, time_us=sum(times.values()) or None)
     passed = _OPERATION_PASSED.findall(output)
-    timed = {word for label in times for word in ("Forward", "Backward") if word in label}
+    ran = {word for word in ("Forward", "Backward") if _RUNS_BOTH.match(case.name) or word in " ".join(times)}
     # Batch norm passes each tensor in turn, and only then gives its verdict.
     verdicts = [line for line in passed if "erifies" in line]
-    if verdicts and (len(timed) < 2 or all(any(word in line for line in verdicts) for word in timed)):
+    if verdicts and (len(ran) < 2 or all(any(word in line for line in verdicts) for word in ran)):
         for line in passed:
             _judge(result, line, True)
     for line in _OPERATION_FAILED.findall(output):
