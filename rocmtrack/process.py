@@ -67,6 +67,25 @@ def environment(changes: Mapping[str, str | None] | None = None) -> dict[str, st
     return {name: value for name, value in {**merged, **(changes or {})}.items() if value is not None}
 
 
+def own_module(name: str) -> list[str]:
+    """The command that runs a module of ours, even where the package is not installed, as under `mlflow run`."""
+    root = str(Path(__file__).parents[1])
+    code = f"import runpy, sys; sys.path.insert(0, {root!r}); runpy.run_module({name!r}, run_name='__main__')"
+    return [sys.executable, "-P", "-c", code]
+
+
+def may_overlap() -> bool:
+    """Whether libraries may load beside a workload."""
+    return os.environ.get("ROCMTRACK_OVERLAP") != "0"
+
+
+def give_way() -> None:
+    """Lower this thread's priority, which on Linux is its own. At the lowest, a busy machine would starve it."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.nice(3)
+
+
 def start(command: Command, env: Environment | None = None, **popen: Any) -> "subprocess.Popen[bytes]":
     arguments = words(command)
     try:

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from rocmtrack.cli.options import recording_options
-from rocmtrack.cli.report_options import AsMarkdown, HtmlFile, check_output, print_report, write_html
+from rocmtrack.cli.report_options import AsMarkdown, HtmlFile, prepare_output, print_report, write_html
 
 
 @recording_options
@@ -33,7 +33,7 @@ def command(
     from rocmtrack.report import comparison, json_lines
 
     as_json, rows = recording.pop("as_json"), recording.pop("rows")
-    check_output(as_json, as_markdown, html)
+    prepare_output(as_json, as_markdown, html)
     result = compare(*sides, fail_if_slower=fail_if_slower, log=log, **recording)
     kind = result.comparisons[0].kind
     if html:

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from rocmtrack.cli.options import AsJson, Rows
-from rocmtrack.cli.report_options import AsMarkdown, HtmlFile, check_output, print_report, write_html
+from rocmtrack.cli.report_options import AsMarkdown, HtmlFile, prepare_output, print_report, write_html
 
 
 def command(
@@ -27,7 +27,7 @@ def command(
     from rocmtrack.progress import say
     from rocmtrack.report import history, json_lines
 
-    check_output(as_json, as_markdown, html)
+    prepare_output(as_json, as_markdown, html)
     scope: Any = {"case": case, "kind": kind, "experiment": experiment, "filter": filter, "by": by}
     found = following.history(workload, least_step=least_step, **scope)
     report = history.report(found)

@@ -16,7 +16,7 @@ AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, as
 HtmlFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report, with plots, as one page.")]
 
 
-def check_output(as_json: bool, as_markdown: bool, html: Path | None) -> None:
+def prepare_output(as_json: bool, as_markdown: bool, html: Path | None) -> None:
     """`--html base new` would take a run's file for the page, so only an earlier report is overwritten."""
     if as_json and as_markdown:
         raise RocmtrackError("--json and --markdown both take stdout. Give one of them.")
@@ -24,6 +24,10 @@ def check_output(as_json: bool, as_markdown: bool, html: Path | None) -> None:
         raise RocmtrackError(f"{html.parent}: no such folder for the report. Create it, or name another file.")
     if html and html.exists() and (html.is_dir() or html.suffix.lower() not in (".html", ".htm")):
         raise RocmtrackError(f"{html}: exists and is no HTML file. Give --html a name such as report.html.")
+    if html:
+        from rocmtrack.report import painter
+
+        painter.start()
 
 
 def write_html(report: "Report", kind: "Kind", path: Path) -> None:

@@ -15,6 +15,7 @@ from rocmtrack.jobs import baselines
 from rocmtrack.jobs.recording import Job, RecordOptions
 from rocmtrack.jobs.selecting import Sources, runs_of, workload_of
 from rocmtrack.model import Run
+from rocmtrack.report import painter
 from rocmtrack.tracking.ui_links import compare_link
 
 
@@ -34,6 +35,8 @@ def compare(
     limit_pct = None if fail_if_slower is None else gate.percent(fail_if_slower)
     if not log and (given := [name for name, value in options.items() if value]):
         raise RocmtrackError(f"The option {given[0]} applies to a logged comparison. Add --log, or leave it out.")
+    if log:
+        painter.start()
     groups = [runs_of(side) for side in (base, *new)]
     base_runs, *new_runs = groups if new else [_baseline(groups[0][0]), *groups]
     comparisons = [compare_runs(base_runs, runs, limit_pct) for runs in new_runs]

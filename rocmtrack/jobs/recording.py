@@ -1,8 +1,6 @@
 """The frame of every job that records a run."""
 
 import contextlib
-import os
-import sys
 import threading
 import time
 import uuid
@@ -11,9 +9,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self, TypedDict, Unpack
 
+from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.model import Run, as_params
 from rocmtrack.privacy import Secrets
+from rocmtrack.report import painter
 from rocmtrack.tracking.settings import Destination, enclosing_run, home, tracking_uri
 from rocmtrack.tracking.store import WORKLOAD_TAG
 from rocmtrack.tracking.work import WorkFolder
@@ -76,6 +76,7 @@ class Job:
             raise RocmtrackError(
                 f"Cannot write to {home()}: {error.strerror}. Free some space, or point ROCMTRACK_HOME elsewhere."
             ) from error
+        painter.start()
         return self
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: TracebackType | None) -> None:
@@ -89,16 +90,13 @@ class Job:
         self._work.note(params=self.secrets.mask_values(self._known | self.settings))
 
     def warm_up(self) -> None:
-        """Load MLflow and the plotting library while the GPU works, so that little is left to do after it."""
-        if not self._warming and os.environ.get("ROCMTRACK_OVERLAP") != "0":
+        """Load MLflow while the GPU works, so that little is left to do after it."""
+        if not self._warming and process.may_overlap():
             self._warming = threading.Thread(target=self._load_libraries, daemon=True)
             self._warming.start()
 
     def _load_libraries(self) -> None:
-        # On Linux a thread has a priority of its own. At the lowest, a busy machine would starve it and `finish` too.
-        if sys.platform == "linux":
-            with contextlib.suppress(OSError):
-                os.nice(3)
+        process.give_way()
         with contextlib.suppress(Exception):  # whatever fails here fails again in `finish`, which reports it
             from rocmtrack.jobs import delivering, saving  # noqa: F401
 

@@ -15,6 +15,7 @@ from rocmtrack.privacy import Secrets
 from rocmtrack.progress import say
 from rocmtrack.report import summary
 from rocmtrack.report.json_lines import records
+from rocmtrack.report.run_files import run_files
 from rocmtrack.scratch import scratch_folder
 from rocmtrack.tracking import artifacts, outbox
 from rocmtrack.tracking.settings import Destination
@@ -34,6 +35,9 @@ def save(run: Run, destination: Destination, secrets: Secrets, children: int | N
         run.tags.setdefault("mlflow.note.content", summary.headline(run, kind))
         mask_run(run, secrets)
         outbox.put(entry, run, child_runs(run, children, secrets), destination, secrets)
+        if destination.uri:  # meanwhile the painter gets ready
+            with contextlib.suppress(Exception):  # publishing reports it
+                store_at(destination.uri).load_libraries()
         drawn = run_files(run, kind)
         entry.seal(drawn, secrets)
     run.files.update(drawn)
@@ -52,13 +56,6 @@ def save_again(run: Run, manifest: Mapping[str, Any], destination: Destination, 
         say(f"Run {run.name} goes without its plots, as drawing them failed: {error!r}")
     entry.seal(drawn, Secrets())
     return entry
-
-
-def run_files(run: Run, kind: Kind) -> dict[str, bytes]:
-    """matplotlib is slow to load, so that waits until the run's data is on the disk."""
-    from rocmtrack.report.run_files import run_files as draw
-
-    return draw(run, kind)
 
 
 def mask_run(run: Run, secrets: Secrets) -> None:

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from rocmtrack.kinds.base import Kind
 from rocmtrack.phrases import shortened
-from rocmtrack.report import summary
+from rocmtrack.report import painter, summary
 from rocmtrack.views import Report, Section
 
 # A browser lays out some thousand cells at once. The rest are in the run's CSV files and in `--json`.
@@ -27,9 +27,7 @@ class _Cell(NamedTuple):
 def page(report: Report, kind: Kind, pictures: Sequence[bytes] | None = None) -> bytes:
     """`pictures` are the report's charts, if they have been drawn already."""
     if pictures is None:
-        from rocmtrack.report import plots
-
-        pictures = list(map(plots.svg, report.charts.values()))
+        pictures = painter.paint(report.charts.values())
     text = _template().render(
         report=report,
         pictures=[picture[picture.index(b"<svg") :].decode() for picture in pictures],

@@ -2,7 +2,7 @@
 
 from rocmtrack.kinds.base import Kind
 from rocmtrack.model import Run
-from rocmtrack.report import html, plots, summary
+from rocmtrack.report import html, painter, summary
 from rocmtrack.views import Report, Section
 
 REPORT = "report.html"
@@ -15,8 +15,9 @@ def run_files(run: Run, kind: Kind) -> dict[str, bytes]:
 
 
 def report_files(report: Report, kind: Kind) -> dict[str, bytes]:
-    pictures = {f"plots/{name}.svg": plots.svg(chart) for name, chart in report.charts.items()}
-    return {**pictures, REPORT: html.page(report, kind, list(pictures.values()))}
+    pictures = painter.paint(report.charts.values())
+    files = {f"plots/{name}.svg": picture for name, picture in zip(report.charts, pictures, strict=True)}
+    return files | {REPORT: html.page(report, kind, pictures)}
 
 
 def run_report(run: Run, kind: Kind) -> Report:

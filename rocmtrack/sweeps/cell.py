@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
+from rocmtrack.process import own_module
+
 _PROGRAM = "rocmtrack.cli.cell"
 _GPU_DEVICES = ("/dev/kfd", "/dev/dri")
 
@@ -26,10 +28,7 @@ class Order:
 
 
 def launcher(order_file: Path) -> list[str]:
-    """It finds this package even where that is not installed, as under `mlflow run`, and leaves PYTHONPATH alone."""
-    root = str(Path(__file__).parents[2])
-    start = f"import runpy, sys; sys.path[0] = {root!r}; runpy.run_module({_PROGRAM!r}, run_name='__main__')"
-    return [sys.executable, "-c", start, str(order_file)]
+    return [*own_module(_PROGRAM), str(order_file)]
 
 
 def container_command(image: str, workdir: str, home: str) -> list[str]:

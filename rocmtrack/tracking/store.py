@@ -77,8 +77,8 @@ class Store:
         """MLflow's client. Whatever goes wrong with it becomes a `StoreError`."""
         logger = logging.getLogger("mlflow")
         try:
+            self.load_libraries()  # before the logger's level is read, which MLflow sets on import
             with mlflow_settings():
-                _import("mlflow")  # it sets its logger's level on import
                 level = logger.level
                 logger.setLevel(logging.ERROR)
                 try:
@@ -89,6 +89,11 @@ class Store:
             raise
         except Exception as error:  # MLflow passes on the exceptions of every driver beneath it
             raise self._failure(" ".join(str(error).split())) from error
+
+    def load_libraries(self) -> None:
+        """Without touching the store."""
+        with mlflow_settings():
+            _import("mlflow.store.tracking.sqlalchemy_store" if self.database else "mlflow")
 
     def is_alive(self) -> bool:
         """A server that is swamped still answers this, which needs neither a login nor its database."""
@@ -126,7 +131,6 @@ class Store:
             probe.connect().close()
         if not self.database:
             return MlflowClient(self.uri)
-        _import("mlflow.store.tracking.sqlalchemy_store")  # slow, so it is done outside the lock
         self.database.parent.mkdir(parents=True, exist_ok=True)
         # Processes that create or migrate the tables at once crash. A store that we can only read needs no lock.
         with (

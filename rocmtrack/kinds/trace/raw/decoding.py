@@ -1,10 +1,8 @@
 """Which raw traces to decode, with which code, and where the results go."""
 
 import json
-import os
 import re
 import shutil
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
     from rocmtrack.kinds.trace.raw.worker import Task
 
 _FORMATS = ("json", "csv")
-_PACKAGE_HOME = str(Path(__file__).parents[4])
 
 
 @dataclass
@@ -143,10 +140,8 @@ def _decode_one(
 
 def _run_worker(task: "Task", task_file: Path, timeout: float) -> None:
     task_file.write_text(json.dumps(task))
-    # This package may be on no path that a new interpreter knows.
-    search_path = os.pathsep.join([_PACKAGE_HOME, *filter(None, [os.environ.get("PYTHONPATH")])])
-    env = process.environment({"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"})
-    outcome = process.run_tool([sys.executable, "-P", "-m", f"{__package__}.worker", task_file], env, timeout=timeout)
+    env = process.environment({"OPENBLAS_NUM_THREADS": "1"})
+    outcome = process.run_tool([*process.own_module(f"{__package__}.worker"), task_file], env, timeout=timeout)
     complaint = outcome.stderr.strip().rpartition("\n")[2][:600]
     if outcome.returncode == RocmtrackError.exit_status:
         raise RocmtrackError(complaint)
