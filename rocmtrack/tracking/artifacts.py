@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from itertools import chain, count
 from pathlib import Path
+from typing import BinaryIO
 
 from xopen import xopen
 
@@ -58,6 +59,11 @@ def free_name(folder: Path, name: str) -> str:
     return next(candidate for candidate in candidates if not (folder / candidate).exists())
 
 
+def writer(path: Path, packed: bool) -> BinaryIO:
+    """At gzip's quickest level: its default takes many times as long, and saves little."""
+    return xopen(path, "wb", compresslevel=1, threads=0) if packed else path.open("wb")
+
+
 def write_artifact(file: File, folder: Path, name: str, secrets: Secrets) -> str:
     """Returns the name under which it was stored. A compressed source is unpacked, to be searched for secrets."""
     name, source = safe_name(secrets.mask(name)), source_of(file)
@@ -67,7 +73,7 @@ def write_artifact(file: File, folder: Path, name: str, secrets: Secrets) -> str
         name, packed = re.sub(r"\.(gz|bz2|xz|zst)$", "", re.sub(r"\.tgz$", ".tar", name)), True
     name = free_name(folder, name + ".gz" * packed)
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    with xopen(folder / name, "wb", compresslevel=1, threads=0) if packed else (folder / name).open("wb") as stored:
+    with writer(folder / name, packed) as stored:
         stored.writelines(_masked(_content(file), secrets))
     return name
 

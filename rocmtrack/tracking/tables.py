@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from rocmtrack.privacy import Secrets
+from rocmtrack.tracking.artifacts import writer
 
 # A leading apostrophe keeps a cell from being a formula. One that was there already gets another, so reading undoes it.
 _FORMULA = r"^(['=+\-@\t\r])"
@@ -33,7 +34,7 @@ def write_table(table: pd.DataFrame, path: Path, secrets: Secrets) -> dict[str, 
         values = pa.array(column.astype("str") if kind == "text" else column, _ARROW_TYPES[kind], from_pandas=True)
         columns.append(_inert(_masked(values, secrets)) if kind == "text" else values)
     names = _inert(pa.array(list(types), pa.string())).to_pylist()
-    with pa.output_stream(path) as stream:
+    with writer(path, packed=path.suffix == ".gz") as stream:
         csv.write_csv(pa.table(columns, names=names), stream)
     return types
 
