@@ -38,6 +38,7 @@ class Series:
     y: Sequence[float]
     style: Literal["points", "line", "dashed", "steps"] = "points"
     color: int | None = None  # series with the same number share a colour
+    size: float = 4  # of a point
 
 
 @dataclass

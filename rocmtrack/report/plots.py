@@ -103,7 +103,7 @@ def _plot(chart: Plot) -> Any:
             formats[series.style],
             color=f"C{number if series.color is None else series.color}",
             drawstyle="steps-post" if series.style == "steps" else "default",
-            markersize=4,
+            markersize=series.size,
             linewidth=1.2,
             rasterized=len(series.x) > _MOST_VECTOR_POINTS,
         )
@@ -121,12 +121,20 @@ def _plot(chart: Plot) -> Any:
             axis.set_minor_locator(NullLocator())
     axes.autoscale_view()
     for x, y, note in chart.notes:
-        near_edge = axes.transLimits.transform(axes.transScale.transform((x, y)))[0] > 0.55
-        rise = -11 if chart.log_x and chart.log_y else 3  # the space under a roofline is the empty one
-        place = {"xytext": (-4, rise), "ha": "right"} if near_edge else {"xytext": (4, rise)}
-        axes.annotate(_short(note), (x, y), textcoords="offset points", fontsize=8, **place)
+        _annotate(axes, (x, y), note, is_roofline=chart.log_x and chart.log_y)
     axes.set(xlabel=chart.x_axis, ylabel=chart.y_axis)
     axes.grid()
     if labelled:
         _legend(axes, entries)
     return axes.figure
+
+
+def _annotate(axes: Any, point: tuple[float, float], note: str, is_roofline: bool) -> None:
+    """On a roofline the empty space is down and to the right, so a line leads there."""
+    across, up = axes.transLimits.transform(axes.transScale.transform(point))
+    place: dict[str, Any] = {"xytext": (-4, 3), "ha": "right"} if across > 0.55 else {"xytext": (4, 3)}
+    if is_roofline:
+        drop, inset = -28 if up > 0.12 else -3, max(0, across - 0.7) / 0.3  # near the edge, it slides left
+        line = {"arrowstyle": "-", "color": "0.5", "linewidth": 0.6}
+        place = {"xytext": (16 - 110 * inset, drop), "arrowprops": line}
+    axes.annotate(_short(note), point, textcoords="offset points", fontsize=8, **place)

@@ -105,13 +105,14 @@ def chart(run: Run) -> Plot | None:
     for number, unit in enumerate(units, len(LEVELS)):
         start = max(left, limits[unit].value / max(bandwidths.values(), default=math.inf))
         series.append(Series(label(unit), [start, right], [limits[unit].value] * 2, "dashed", number))
-    for level in reversed(levels):  # HBM last, so that its points lie on top
+    for level in reversed(levels):  # ever smaller points, so that none hides another level's
         color, own = list(LEVELS).index(level), drawn[drawn["level"] == level]
         if level in bandwidths:
             line = [left, top / bandwidths[level]], [left * bandwidths[level], top]
             series.append(Series(label(level), *line, "line", color))
         name = "" if level in bandwidths else level
-        series.append(Series(name, own["flop_per_byte"].tolist(), own["gflops"].tolist(), "points", color))
+        size = 3.5 + 2 * levels.index(level)
+        series.append(Series(name, own["flop_per_byte"].tolist(), own["gflops"].tolist(), "points", color, size))
     each = f"a point for each {run.params.get('profile.roofline_by', 'kernel')} and memory level"
     title = f"Roofline: {each if len(drawn) else 'no kernel did floating-point work'}"
     notes = _notes(drawn[drawn["level"] == levels[0]], left * min(bandwidths.values(), default=1), top)
