@@ -1,12 +1,12 @@
 """Saving, publishing, carrying and sweeping, against a plain MLflow script that logs the same."""
 
 import contextlib
-import random
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.capture import write_log
 from benchmarks.harness import ROOT, Bench, Command, Row, Timing, api, cli, python
 
 _MACHINE = {
@@ -25,22 +25,6 @@ sys.stderr.write(open(sys.argv[1]).read())
 time.sleep(5)
 pathlib.Path("ended").write_text(repr(time.time()))
 """
-
-
-def _log(path: Path, problems: int) -> Path:
-    """With made-up times."""
-    rng, lines = random.Random(problems), []
-    for number in range(problems):
-        size, channels = rng.choice([7, 14, 28, 56]), rng.choice([64, 128, 256])
-        command = f"./bin/MIOpenDriver convfp16 -n {number + 1} -c {channels} -H {size} -W {size} -k 64 -F 1 -t 1"
-        lines += [
-            f"Command [LogCmdFindConvolution] {command}",
-            "Info [FindConvFwdAlgorithm] requestAlgoCount = 1, workspace = 0",
-            f"Info [FillFindReturnParameters] FW Chosen Algorithm: GemmFwdRest , 0, {rng.uniform(0.01, 2):.4f}",
-            *[f"Command [LogCmdConvolution] {command}", "Info [ConvolutionForward] algo = 0, workspace = 0"] * 3,
-        ]
-    path.write_text("".join(f"MIOpen(HIP): {line}\n" for line in lines))
-    return path
 
 
 def _saved(bench: Bench, command: Command, name: str) -> Path:
@@ -113,7 +97,7 @@ def _sweeping(bench: Bench, small: Path, cells: int) -> Iterator[Row]:
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    small = _log(bench.folder / "small.log", 20)
+    small = write_log(bench.folder / "small.log", problems=20, megabytes=0.03)
     yield from _publishing(bench, small)
     yield from _failing_servers(bench, small)
     for runs in (3, 30):
