@@ -50,9 +50,9 @@ def open_folder():
 
 
 @contextlib.contextmanager
-def team_server(folder, port):
+def team_server(folder, port, *options):
     env = os.environ | {"PATH": PROGRAMS, "AWS_EC2_METADATA_DISABLED": "true"}
-    command = [*TEAM_SERVER, "serve", folder, f"--port={port}", "--workers=2", "--name=gpu-head"]
+    command = [*TEAM_SERVER, "serve", folder, f"--port={port}", "--workers=2", "--name=gpu-head", *options]
     with started(command, env=env, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout.readline().startswith(f"Serving http://gpu-head:{port}."), [
             log.read_text()[-2000:] for log in folder.glob("*.log")

@@ -1,6 +1,8 @@
 """deploy/team-server with the real PostgreSQL, SeaweedFS and MLflow's login."""
 
+import contextlib
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from mlflow import MlflowClient
 
 import rocmtrack
 from tests.fleet.servers import TEAM_SERVER, Proxy, crowd, free_port, team_server
+from tests.support import spawn
 from tests.tracking.runs import LOG, active, assert_whole, everything_in, log_file, named, waiting, workload
 
 PASSWORDS = {"first": "first-user-password", "second": "second-user-password"}
@@ -122,3 +125,75 @@ def test_no_token_reaches_the_outbox_the_store_or_an_export(cli, team, address, 
         assert b"--api-key ***" in place
     everything = b"".join([outbox, export, artifacts, rows, printed.encode()])
     assert [token for token in (in_environment, in_arguments, in_uri) if token.encode() in everything] == []
+
+
+@pytest.fixture
+def own_services(address, team_folder, monkeypatch):
+    """The first server's PostgreSQL and S3 play a team's own. Gives clients of a new database and of that S3."""
+    import boto3
+    import psycopg2
+
+    state = json.loads((team_folder / "state.json").read_text())
+    keys, ports = state["keys"], state["ports"]
+    server, name = f"mlflow:{keys['db']}@127.0.0.1:{ports['db']}", f"own_{os.urandom(4).hex()}"
+    with contextlib.closing(psycopg2.connect(f"postgresql://{server}/postgres")) as connection:
+        connection.autocommit = True
+        connection.cursor().execute(f"CREATE DATABASE {name}")
+    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+    for variable in [variable for variable in os.environ if variable.startswith("AWS_")]:
+        monkeypatch.delenv(variable)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", keys["s3_id"])
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", keys["s3_secret"])
+    monkeypatch.setenv("MLFLOW_S3_ENDPOINT_URL", endpoint)
+    monkeypatch.setenv("TEAM_SERVER_DATABASE", f"postgresql+psycopg2://{server}/{name}")
+    with contextlib.closing(psycopg2.connect(f"postgresql://{server}/{name}")) as connection:
+        yield connection.cursor(), boto3.Session().client("s3", endpoint_url=endpoint)
+
+
+def test_a_team_s_own_database_and_bucket_hold_the_runs(own_services, log_in, tmp_path, monkeypatch):
+    (database, s3), folder, port = own_services, tmp_path / "server", free_port()
+    options = ["--workers=1", "--bucket=s3://mlflow/own"]
+    with monkeypatch.context() as mistake:
+        mistake.setenv("AWS_SECRET_ACCESS_KEY", "not-the-key")
+        refused = spawn("serve", folder, f"--port={port}", *options, program=TEAM_SERVER)
+    assert (refused.status, refused.out, "cannot write to s3://mlflow/own" in refused.err) == (1, "", True), refused
+
+    with team_server(folder, port, *options) as address:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+        log_in("admin", (folder / "admin-password").read_text())
+        run = rocmtrack.capture(workload(), name="in-our-own")
+
+    database.execute("SELECT experiment_id FROM runs WHERE name = 'in-our-own'")
+    ((experiment,),) = database.fetchall()
+    stored = s3.get_object(Bucket="mlflow", Key=f"own/{experiment}/{run.run_id}/artifacts/miopen.log")
+    assert stored["Body"].read().decode() == LOG
+    assert [log.name for log in folder.glob("*.log")] == ["mlflow.log"]
+
+
+@pytest.mark.parametrize(
+    ("user", "password", "message"),
+    [
+        ("third", "", "password"),
+        ("third", "short\n", "at least 12"),
+        ("first", "long-enough-password", "already exists"),
+    ],
+)
+def test_a_refused_login_is_explained_in_one_line(address, team_folder, user, password, message):
+    result = spawn("add-user", team_folder, user, program=TEAM_SERVER, input=password.encode())
+
+    assert (result.status, message in result.err.lower(), result.err.count("\n"), "{" in result.err) == (
+        1,
+        True,
+        1,
+        False,
+    )
+
+
+def test_an_outdated_admin_password_is_named(address, tmp_path):
+    (tmp_path / "address").write_text(address)
+    (tmp_path / "admin-password").write_text("that-of-another-database")
+
+    result = spawn("add-user", tmp_path, "third", program=TEAM_SERVER, input=b"long-enough-password")
+
+    assert (result.status, f"Put it in {tmp_path / 'admin-password'}" in result.err) == (1, True), result
