@@ -1,25 +1,28 @@
-"""The manual's examples run as written, with a `train.py` that starts the lab's MIOpenDriver."""
+"""The manual's examples run as written, on the lab's MIOpenDriver and on test doubles of the other tools."""
 
 import re
+import runpy
 import shlex
-import shutil
 import subprocess
 import sys
+from glob import glob
 from pathlib import Path
 
 import pytest
 
 import rocmtrack
-from tests.support import ROOT
+from tests import manual_inputs
+from tests.support import ROOT, spawn
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-TRAIN = """
-import subprocess
-def train():
-    subprocess.run("MIOpenDriver conv -n 2 -c 8 -H 9 -W 9 -k 16 -F 1 -V 0 -t 1".split(), check=True)
-if __name__ == "__main__":
-    train()
-"""
+NOT_RUN = (
+    "-- docker run",  # a container runtime
+    "--replay torch",  # a GPU
+    "deploy/team-server",  # installs packages and listens on every address; tests/fleet runs the server
+    "apt-get install",
+    "pip install",
+    "http://gpu-head",
+)
 
 
 def blocks(page, language):
@@ -39,11 +42,7 @@ def examples(page):
     ],
 )
 def test_the_examples_run_in_a_clone(page, names, lab, store, monkeypatch):
-    monkeypatch.delenv("PYTHONPATH")
-    shutil.copytree(ROOT / "rocmtrack", "rocmtrack")
-    for name in ("MLproject", "python_env.yaml"):
-        shutil.copy(ROOT / name, name)
-    Path("train.py").write_text(TRAIN)
+    manual_inputs.clone(monkeypatch)
     scripts = [["bash", "-ec", block] for block in blocks(ROOT / page, "sh")]
     scripts += [[sys.executable, "-c", f"from train import train\n{block}"] for block in blocks(ROOT / page, "python")]
 
@@ -53,6 +52,54 @@ def test_the_examples_run_in_a_clone(page, names, lab, store, monkeypatch):
 
     runs = rocmtrack.runs()
     assert len(runs) >= 2 and names <= set(runs["name"]) and set(runs["status"]) == {"ok"}
+
+
+def run_line(line, cli):
+    """Only a line that needs a shell pays for a process of its own."""
+    line = re.sub(r"\s+#.*", "", line)
+    if line.startswith("rocmtrack ") and not set(line) & set("$>|"):
+        result = cli(*(match for word in shlex.split(line)[1:] for match in sorted(glob(word)) or [word]))
+    else:
+        result = spawn(line, program=["bash", "-c"])
+    assert result.status == (1 if line.startswith("diff ") else 0), f"{line}\n{result.out}{result.err}"
+
+
+@pytest.mark.parametrize(
+    ("page", "needs_miopen", "recorded"),
+    [
+        ("capture", True, {"capture"}),
+        ("validate", True, {"validate"}),
+        ("profile", False, {"profile"}),
+        ("att", False, {"att"}),
+        ("retune", False, {"capture", "retune"}),
+        ("compare", True, {"validate"}),
+        ("teams", True, {"capture"}),
+        ("sweeps", True, {"sweep", "workflow", "capture", "validate", "compare", "profile", "att"}),
+    ],
+)
+def test_a_page_s_examples_run_in_order(page, needs_miopen, recorded, cli, store, request, monkeypatch):
+    if needs_miopen:
+        request.getfixturevalue("lab")
+    manual_inputs.clone(monkeypatch)
+    getattr(manual_inputs, page)(monkeypatch)
+    given = set(rocmtrack.runs()["run_id"])
+    text = re.sub(r"/(opt|media)/", rf"{Path.cwd()}/\1/", (ROOT / f"docs/{page}.md").read_text())
+    train = runpy.run_path("train.py")["train"]
+
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+        if language == "python":
+            exec(block, {"rocmtrack": rocmtrack, "train": train, "serve": train})
+        elif language == "yaml":
+            if name := re.match(r"# (\S+)\n", block):
+                Path(name[1]).write_text(block)
+        else:
+            for line in block.splitlines():
+                if not any(part in line for part in NOT_RUN):
+                    run_line(line, cli)
+
+    runs = rocmtrack.runs()
+    assert (set(runs["kind"][~runs["run_id"].isin(given)]), set(runs["status"])) == (recorded, {"ok"})
+    assert not re.search(r"^ {4}(rocmtrack|mlflow) ", text, re.MULTILINE), "only fenced examples are run"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,0 +1,115 @@
+"""What each page of the manual takes for granted: its files, earlier runs and programs, in the current folder."""
+
+import gzip
+import os
+import shutil
+from pathlib import Path
+
+import rocmtrack
+from tests.att.doubles import HERE, build_decoder, install_rocprofv3
+from tests.att.test_disassembly import clang, listed, raw_trace
+from tests.fleet.test_projects import GEMM
+from tests.profile import double as counter_double
+from tests.retune import tensile_double
+from tests.support import EXAMPLES, ROOT, git_copy, require
+
+CONV = "MIOpenDriver conv -n 2 -c 8 -H 9 -W 9 -k 16 -F 1"
+TRAIN = f"""
+import subprocess
+def train():
+    subprocess.run("{CONV} -V 0 -t 1".split(), check=True)
+if __name__ == "__main__":
+    train()
+"""
+FIND_DB = "8-9-9-3x3-16-7-7-2-0x0-1x1-1x1-0-NCHW-FP32-F=GemmFwdRest:0.06,14112,miopenConvolutionFwdAlgoGEMM\n"
+ROCBLAS_BENCH = """transA,transB,M,N,K,alpha,lda,beta,ldb,ldc,rocblas-Gflops,us
+N,T,1024,1024,1024,1,1024,0,1024,1024,21474.8,100
+"""
+TUNABLEOP = """Validator,PT_VERSION,2.4.0
+GemmTunableOp_float_NT,nt_1024_1024_1024,Gemm_Rocblas_21,0.09
+"""
+
+
+def write(path, text, mode=0o644):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+    Path(path).chmod(mode)
+
+
+def clone(monkeypatch):
+    """A clone with a workload in it, and `bin` for the test doubles."""
+    monkeypatch.delenv("PYTHONPATH")
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=os.pathsep)
+    for name in ("rocmtrack", "projects"):
+        shutil.copytree(ROOT / name, name)
+    for name in ("MLproject", "python_env.yaml"):
+        shutil.copy(ROOT / name, name)
+    write("train.py", TRAIN)
+    write("app", "#!/bin/sh\n", 0o755)
+
+
+def capture(_monkeypatch):
+    Path("train.log.gz").write_bytes(gzip.compress((EXAMPLES / "capture/base.log").read_bytes()))
+    write("opt/rocm/share/miopen/db/gfx942130.HIP.fdb.txt", FIND_DB)
+
+
+def validate(_monkeypatch):
+    write("commands.txt", CONV.replace(" conv ", " convfp16 "))
+    shutil.copy(EXAMPLES / "validate/base.txt", "driver-output.txt")
+    rocmtrack.capture("python train.py", name="my-capture", offline=True)
+
+
+def profile(_monkeypatch):
+    counter_double.install("bin")
+    shutil.copytree(EXAMPLES / "profile/base", "workloads/app/MI300X_A1")
+
+
+def att(monkeypatch):
+    require(shutil.which("cc"), "a C compiler")
+    install_rocprofv3(Path("bin"))
+    monkeypatch.setenv("ROCPROF_TRACE_DECODER_LIB", str(build_decoder(Path.cwd())))
+    shutil.copytree(EXAMPLES / "att/base", "trace")
+    clang(HERE / "kernels.cl", "gfx942", "-o", "kernel.hsaco")
+    rocmtrack.att(shutil.copy("kernel.hsaco", "9_gfx942_code_object_id_5.out"), output_dir=".", offline=True)
+    rows = listed("code.json")
+    end = [row[0] for row in rows].index("s_endpgm")
+    raw_trace("9_100_shader_engine_0_1.att", [(row[5], 5) for row in rows[1 : end + 1]])
+
+
+def retune(_monkeypatch):
+    tensile_double.install("bin")
+    for name in ("logic.yaml", "aldebaran_Cijk_Ailk_Bjlk_HHS_BH.yaml"):
+        shutil.copy(EXAMPLES / "retune/base.yaml", name)
+    for side, example in (("old", "base"), ("new", "new")):
+        write(f"{side}/Logic/logic.yaml", (EXAMPLES / f"retune/{example}.yaml").read_text())
+    write("sizes.yaml", "- Exact: [512, 512, 1, 512]\n")
+    write("train.py", f"import sys\ndef train(): print({GEMM!r}, file=sys.stderr)\nif __name__ == '__main__': train()")
+    write("rocblas-bench.txt", ROCBLAS_BENCH)
+    write("tunableop_results0.csv", TUNABLEOP)
+
+
+def compare(monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
+    for name in ("before", "mi210", "mi300x", "mi355x", "after"):
+        params = {"workload.name": "train.py", "copy": name}  # or the same log would give the same run
+        log = EXAMPLES / f"capture/{'base' if name == 'before' else 'new'}.log"
+        rocmtrack.import_(log, name=name, params=params, children=0)
+    write("convs.txt", CONV)
+    rocmtrack.validate("convs.txt", name="known-good")
+
+
+def teams(_monkeypatch):
+    for name, log in (("before", "base"), ("after", "new")):
+        rocmtrack.import_(EXAMPLES / f"capture/{log}.log", name=name, children=0, offline=True)
+    shutil.copytree(os.environ["ROCMTRACK_HOME"], "media/usb/rocmtrack")
+
+
+def sweeps(monkeypatch):
+    for version in ("6.4.1", "7.0.0"):
+        Path(f"opt/rocm-{version}").mkdir(parents=True)
+    install_rocprofv3(Path("tracer"))
+    counter_double.install("counter")
+    both = 'case "$*" in *--att*) exec tracer/rocprofv3 "$@";; esac\nexec counter/rocprofv3 "$@"'
+    write("bin/rocprofv3", f"#!/bin/sh\n{both}\n", 0o755)
+    monkeypatch.setenv("DOUBLE_KERNELS", "example_gemm_bf16")
+    monkeypatch.setenv("GIT_URL", git_copy(Path("repository").absolute()))
