@@ -133,7 +133,7 @@ def _batches(path: Path, skipped_lines: int) -> Iterator[str]:
 
 
 def _grouped(mark: str, point: str) -> str:
-    return rf"^[-+]?[1-9]\d{{0,2}}([{mark} '\xa0{chr(0x202F)}]\d{{3}})+([{point}]\d*)?$"
+    return rf"^[-+]?[1-9]\d{{0,2}}([{mark} '{chr(0x202F)}]\d{{3}})+([{point}]\d*)?$"
 
 
 def _decimal_mark(rows: list[list[str]], separator: str) -> str:

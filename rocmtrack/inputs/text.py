@@ -55,7 +55,8 @@ def _decoded(path: Path, limit: int = MAX_STREAMED_BYTES, description: str = "")
 
 
 def plain(text: str) -> str:
-    """Without colour codes, and with every kind of line end as `\\n`."""
+    """Without colour codes or a web page's no-break spaces, and with every kind of line end as `\\n`."""
+    text = text.replace("\xa0", " ")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return _COLOR_CODE.sub("", text) if "\x1b" in text else text

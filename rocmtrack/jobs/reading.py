@@ -97,7 +97,7 @@ def _recognised(path: Path, kind: str | None = None) -> list[tuple[Path, Kind | 
             )
         state = "holds nothing that rocmtrack knows" if head is None or head.strip() else "is empty"
         formats = "; ".join(kind.reads for kind in all_kinds() if kind.reads)
-        raise RocmtrackError(f"{path}: {state}, and has no MIOpen lines. It reads {formats}.")
+        raise RocmtrackError(f"{path}: {state}, and has no MIOpen lines. rocmtrack reads {formats}.")
     return found
 
 

@@ -273,3 +273,17 @@ def test_a_damaged_logic_file_is_read_or_refused(route, value):
 def test_any_list_of_sizes_is_expanded_or_refused(items):
     with contextlib.suppress(RocmtrackError):
         assert all(len(size) in (4, 8) for size in expand([items], Path()))
+
+
+def test_a_logic_file_that_was_pasted_from_a_web_page_keeps_its_type():
+    clean = EXAMPLES / "retune/base.yaml"
+    Path("pasted.yaml").write_text(clean.read_text().replace(": ", ":\xa0"), encoding="utf-8")
+
+    assert rocmtrack.load("pasted.yaml").cases["case"].tolist() == rocmtrack.load(clean).cases["case"].tolist()
+
+
+def test_a_problem_type_without_its_data_type_is_refused():
+    Path("logic.yaml").write_text((EXAMPLES / "retune/base.yaml").read_text().replace(" DataType:", " Type:"))
+
+    with pytest.raises(rocmtrack.RocmtrackError, match="lacks 'DataType'"):
+        rocmtrack.load("logic.yaml")

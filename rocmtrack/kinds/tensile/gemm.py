@@ -114,7 +114,8 @@ def problem_type(problem: Mapping[str, Any]) -> GemmType:
             "" if value is None else names.get(int(value), f"type{value}") if str(value).isdigit() else blas_type(value)
         )
 
-    data = named("DataType")
+    if not (data := named("DataType")):
+        raise KeyError("DataType")
     a, b = named("DataTypeA") or data, named("DataTypeB")
     if "*" in a:  # a mixed type stands for both operands
         a, b = a.split("*")
