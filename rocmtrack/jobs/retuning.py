@@ -1,6 +1,7 @@
 """Retuning a logic file with the user's TensileRetuneLibrary."""
 
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from typing import Unpack
 
@@ -17,6 +18,7 @@ from rocmtrack.kinds.tensile.logic import Logic, read_logic
 from rocmtrack.kinds.tensile.retune_run import Request, checked_margin, retune_run
 from rocmtrack.kinds.tensile.sizes import read_sizes, size_file
 from rocmtrack.model import Finding, Run, as_params
+from rocmtrack.progress import say
 
 
 def retune(
@@ -45,6 +47,7 @@ def retune(
     listing = _ask_for_sizes(request, sizes, skip_replacement_kernels)
     executable = program.find_program(tensile, env)
     folder.mkdir(parents=True, exist_ok=True)
+    _set_aside(folder / tree.UPDATED_LOGIC)
     with Job("retune", request.logic.path.stem, **options) as job:
         size_files = [_as_plain_file(*listing, job.folder / "sizes")] if listing else []
         logic_file = _as_plain_file(request.logic.path, request.logic.text, job.folder)
@@ -96,7 +99,7 @@ def _ask_for_sizes(
         source = Path(source)  # a missing file is no run's name
     run = browsing.load(source)
     calls = called_sizes(run, logic.type, logic.is_batched)
-    request.sizes, request.calls = list(calls), {size[:4]: count for size, count in calls.items() if count}
+    request.sizes, request.calls = list(calls), {size[:4]: times for size, times in calls.items() if times}
     request.calls_source = run.run_id or run.name or "a run"
     return None, size_file(logic.type, calls, logic.is_batched)
 
@@ -136,6 +139,13 @@ def _check_gpu(run: Run, logic: Logic, gpu: dict[str, str]) -> None:
             f"The file is for {logic.arch}{f' with {logic.cus} CUs' * bool(logic.cus)}, and was timed on "
             f"{gpu.get('gpu.arch')} with {gpu.get('gpu.cus')} CUs. Choose the GPU with `-d N` before you ship this.",
         )
+
+
+def _set_aside(earlier: Path) -> None:
+    """An earlier retune's file is neither lost nor taken for this one's, should this one fail."""
+    if earlier.exists():
+        names = (earlier.with_name(f"{earlier.name}.{number}") for number in count(1))
+        say(f"The earlier {earlier.name} is now {earlier.rename(next(name for name in names if not name.exists()))}")
 
 
 def _write_updated(run: Run, path: Path) -> None:

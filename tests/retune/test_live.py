@@ -191,3 +191,13 @@ def test_the_gpu_gives_the_peak_and_is_checked_against_the_file(corpus, double, 
 
     assert (run.params["gpu.arch"], run.params["gpu.cus"], "other_gpu" in codes(run)) == ("gfx942", "304", True)
     assert run.cases["peak_pct"].tolist() == pytest.approx((run.cases["gflops"] / 13_074).tolist(), rel=1e-3)
+
+
+def test_an_earlier_retunes_file_is_kept(double, logic):
+    Path("sizes.yaml").write_text("- Exact: [96, 96, 1, 96]\n")
+    rocmtrack.retune(logic, "out", margin=0, offline=True)
+    first = Path("out/updated_logic.yaml").read_text()
+
+    rocmtrack.retune(logic, "out", "sizes.yaml", offline=True)
+
+    assert Path("out/updated_logic.yaml.1").read_text() == first != Path("out/updated_logic.yaml").read_text()
