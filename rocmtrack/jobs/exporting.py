@@ -13,7 +13,7 @@ from rocmtrack.progress import say
 from rocmtrack.tracking import archive, loading
 from rocmtrack.tracking.artifacts import safe_name
 from rocmtrack.tracking.settings import Destination, tracking_uri
-from rocmtrack.tracking.store import store_at
+from rocmtrack.tracking.store import ANONYMOUS_TAG, store_at
 
 
 def export(*runs: Run | str, output: str | Path | None = None, anonymize: bool = False, force: bool = False) -> Path:
@@ -49,6 +49,7 @@ def export(*runs: Run | str, output: str | Path | None = None, anonymize: bool =
         }
         if isinstance(secrets, Anonymizer):
             left_out += secrets.strip(run, manifest["drawn"])
+            run.tags[ANONYMOUS_TAG] = "true"
         _check_files(run)
         destination = Destination(
             None, listed.experiment and secrets.mask(listed.experiment), uids.get(listed.parent or "")

@@ -15,6 +15,7 @@ from rocmtrack.scratch import scratch_folder
 from rocmtrack.tracking import outbox, ui_links
 from rocmtrack.tracking.bundle import MANIFEST, read_bundle, read_manifest
 from rocmtrack.tracking.store import (
+    ANONYMOUS_TAG,
     BELONGS_TAG,
     COMPLETE_TAG,
     KIND_TAG,
@@ -121,7 +122,8 @@ def named(store: Store, reference: str) -> list[Listed]:
         candidates = [run for run in waiting if run.name == reference]
         candidates += unless_down(candidates, lambda: in_store(store, f"attributes.run_name LIKE '{pattern}'"))
         distinct = {run.uid: run for run in candidates if run.name == reference}
-        found = sorted(distinct.values(), key=lambda run: -run.started)
+        # An anonymous copy started when its original did, which goes first.
+        found = sorted(distinct.values(), key=lambda run: (-int(run.started * 1000), ANONYMOUS_TAG in run.tags))
     if not found:
         raise RocmtrackError(
             f"{reference} is no file, and no run in {mask(store.uri)} has that id or name. See `rocmtrack list`."

@@ -28,6 +28,7 @@ COMPLETE_TAG = "rocmtrack.complete"
 CASE_TAG = "rocmtrack.case"
 WORKLOAD_TAG = "rocmtrack.workload"
 PROVISIONAL_TAG = "rocmtrack.provisional"  # a run with the same uid that ended later may take its place
+ANONYMOUS_TAG = "rocmtrack.anonymous"
 PUBLISHED_TAG = "rocmtrack.published"  # when publishing began, in seconds; the start time is the job's
 RESUMED_TAG = "rocmtrack.resumed"
 BELONGS_TAG = "rocmtrack.parent"  # the parent's uid or id, which is known even before the parent is published

@@ -183,3 +183,12 @@ def test_anonymize_leaves_out_files_of_a_machine_whose_name_is_unknown(cli):
 )
 def test_anonymous_text(text, expected):
     assert Anonymizer([]).mask(text) == expected
+
+
+def test_a_name_means_the_original_beside_its_anonymous_copy(store):
+    original = rocmtrack.log({"a": 1}, name="before")
+    exported = rocmtrack.export("before", anonymize=True)
+    for experiment in ("one", "two", "three"):
+        rocmtrack.sync(exported, experiment=experiment)
+
+    assert rocmtrack.load("before").run_id == original.run_id
