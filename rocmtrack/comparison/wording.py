@@ -1,6 +1,8 @@
 """A comparison in words: its one sentence, and what the reader should know before trusting it."""
 
-from collections.abc import Iterator
+import re
+import shlex
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -8,7 +10,7 @@ from rocmtrack.comparison import causes, differences
 from rocmtrack.comparison.result import Comparison
 from rocmtrack.comparison.sides import gpu_of, gpus_differ
 from rocmtrack.kinds import kind_named
-from rocmtrack.model import UNKNOWN, Finding
+from rocmtrack.model import UNKNOWN, Finding, Run
 from rocmtrack.phrases import counted, shortened, some
 
 _SUSPECTS_NAMED = 4
@@ -130,8 +132,8 @@ def repeats_for(cases: pd.DataFrame) -> int:
     return int(min(cases["repeats_needed"].astype("float64").fillna(5).max(), _MOST_REPEATS))
 
 
-def commands(comparison: Comparison) -> list[str]:
-    """What would settle the open cases, for each side that has too few launches."""
+def commands(comparison: Comparison, compared: Sequence[Run]) -> list[str]:
+    """What would settle the open cases, for each side with too few launches. `compared` are all sides' runs."""
     cases = comparison.cases
     estimated = (cases["base_basis"] == "estimated") | (cases["new_basis"] == "estimated")
     unsettled = cases[(cases["verdict"] == "inconclusive") | estimated]
@@ -140,7 +142,18 @@ def commands(comparison: Comparison) -> list[str]:
     repeats = (comparison.gate and comparison.gate.repeats_needed) or repeats_for(unsettled)
     sides = {"base": comparison.base.runs[0], "new": comparison.new.runs[0]}
     short = [run for name, run in sides.items() if unsettled[f"{name}_samples"].min() < repeats]
-    return list(dict.fromkeys(filter(None, (kind_named(run.kind).remeasure(run, repeats) for run in short))))
+    return list(dict.fromkeys(filter(None, (_remeasuring(run, repeats, compared) for run in short))))
+
+
+def _remeasuring(run: Run, repeats: int, compared: Sequence[Run]) -> str | None:
+    """Under the variables that set the run apart, or every side would measure the same."""
+    own = "".join(
+        f"{name.removeprefix('env.')}={shlex.quote(value.removeprefix('(empty)'))} "
+        for name, value in run.params.items()
+        if re.fullmatch(r"env\.\w+", name) and any(other.params.get(name) != value for other in compared)
+    )
+    command = kind_named(run.kind).remeasure(run, repeats)
+    return command and command.replace("rocmtrack ", f"{own}rocmtrack ", 1)
 
 
 def findings(comparison: Comparison) -> Iterator[Finding]:

@@ -40,8 +40,11 @@ def compare(
     groups = [runs_of(side) for side in (base, *new)]
     base_runs, *new_runs = groups if new else [_baseline(groups[0][0]), *groups]
     comparisons = [compare_runs(base_runs, runs, limit_pct) for runs in new_runs]
+    compared = [run for runs in (base_runs, *new_runs) for run in runs]
+    for pair in comparisons:
+        pair.commands = wording.commands(pair, compared)
     result = comparisons[0] if len(comparisons) == 1 else matrix_of(comparisons)
-    result.url = compare_link([run.url for runs in (base_runs, *new_runs) for run in runs])
+    result.url = compare_link([run.url for run in compared])
     if log:
         from rocmtrack.report.comparison_run import comparison_run
 
@@ -75,6 +78,5 @@ def compare_runs(base: Sequence[Run], new: Sequence[Run], limit_pct: float | Non
     comparison.gate = None if limit_pct is None else gate.decide(comparison, limit_pct)
     comparison.summary = wording.sentence(comparison)
     comparison.findings = list(wording.findings(comparison))
-    comparison.commands = wording.commands(comparison)
     comparison.url = compare_link([run.url for run in (*base, *new)])
     return comparison

@@ -1,7 +1,7 @@
 """Running a list of MIOpen's problems, with verdicts and times."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Unpack
 
@@ -25,10 +25,11 @@ from rocmtrack.kinds.miopen.validation.torch_replay import TorchReplay
 from rocmtrack.machine import probe, software
 from rocmtrack.machine.devices import device_numbers, on_devices
 from rocmtrack.model import Finding, Run
-from rocmtrack.phrases import counted
+from rocmtrack.phrases import counted, some
 from rocmtrack.progress import progress, say
 
 JOURNAL = "validation.jsonl"
+_SETTINGS = ("env.MIOPEN_", "env.ROCM_PATH", "rocm.version", "host.kernel")  # the last tells unset from unknown
 
 
 def validate(
@@ -111,6 +112,7 @@ def validate(
         run = so_far()
         run.findings += findings
         _describe(run, watch, workload, max((result.launch for result in journal.results), default=0))
+        _find_other_settings(run, plan.source_params)
         if interrupted:
             run.status = "killed"
             run.find("interrupted", "The validation was interrupted. The same command with --resume continues it.")
@@ -191,3 +193,13 @@ def _describe(run: Run, watch: Watch, workload: str, launches: int) -> None:
         run.params = {name: value for name, value in run.params.items() if not name.startswith(foreign)} | own
     if "input.run_id" in own:  # or it would take the capture's name
         run.name = f"validate-{default_name(workload, run)}"
+
+
+def _find_other_settings(run: Run, source: Mapping[str, str]) -> None:
+    from rocmtrack.comparison.differences import suspects
+
+    def settings(params: Mapping[str, str]) -> dict[str, str]:
+        return {name: value for name, value in params.items() if name.startswith(_SETTINGS)}
+
+    if changes := suspects(settings(source), settings(run.params)):
+        run.find("other_settings", f"This ran under other settings than its cases came from: {some(changes, 4)}.")

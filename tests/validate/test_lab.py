@@ -150,3 +150,20 @@ def test_the_entry_point_makes_one_run(lab, store, listed):
     assert result.status == 0, result.err
     child, parent = sorted(store.search_runs(["0"]), key=lambda run: "mlflow.parentRunId" not in run.data.tags)
     assert (parent.data.metrics["cases/passed"], child.data.tags["mlflow.parentRunId"]) == (1, parent.info.run_id)
+
+
+def test_the_advice_after_a_comparison_keeps_each_sides_variables(lab, monkeypatch):
+    workload = "MIOpenDriver conv -n 2 -c 8 -H 9 -W 9 -k 16 -F 1 -V 0 -t 1"
+    monkeypatch.setenv("MIOPEN_DEBUG_CONV_FFT", "0")
+    base = rocmtrack.capture(workload, offline=True)
+    new = rocmtrack.capture(f"env MIOPEN_DEBUG_CONV_GEMM=0 {workload}", offline=True)
+
+    commands = rocmtrack.compare(base, new).commands
+    forgetful = rocmtrack.validate(new, repeats=1, offline=True)
+
+    assert commands == [
+        f"rocmtrack validate {base.run_id} --repeats 5",
+        f"MIOPEN_DEBUG_CONV_GEMM=0 rocmtrack validate {new.run_id} --repeats 5",
+    ]
+    assert "MIOPEN_DEBUG_CONV_GEMM 0 -> (unset)" in forgetful.findings[codes(forgetful).index("other_settings")].message
+    assert "other_settings" not in codes(rocmtrack.validate(base, repeats=1, offline=True))

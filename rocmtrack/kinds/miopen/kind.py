@@ -61,7 +61,10 @@ class MiopenKind(Kind):
         from shlex import quote
 
         source = run.run_id or run.params.get("input.path")
-        return f"rocmtrack validate {quote(source)} --repeats {repeats}" if source else None
+        # The driver on PATH may be another ROCm's.
+        rocm = run.params.get("env.ROCM_PATH") if "sweep.rocm" in run.params else None
+        driver = f" --driver {quote(rocm)}" if rocm and run.params.get("validate.engine", "driver") == "driver" else ""
+        return f"rocmtrack validate {quote(source)} --repeats {repeats}{driver}" if source else None
 
 
 def _renamed(run: Run, names: Mapping[str, str]) -> Run:

@@ -35,6 +35,7 @@ class Plan:
     findings: list[Finding] = field(default_factory=list)
     broken: list[tuple[str, str]] = field(default_factory=list)  # where, and why the driver would not take it
     params: dict[str, str] = field(default_factory=dict)
+    source_params: dict[str, str] = field(default_factory=dict)  # of the run that the cases come from
     _known: dict[tuple[Work, str], Case] = field(default_factory=dict)
 
     def add(self, command: Command, calls: int = 1) -> list[Case]:
@@ -92,7 +93,7 @@ def plan_of_run(run: Run) -> Plan:
     """The cases of a capture or of an earlier validation, with their calls."""
     if run.kind not in ("capture", "validate"):
         raise RocmtrackError(f"{run.name} is a {run.kind} run, which holds no MIOpen problems. Name a capture run.")
-    plan, skipped = Plan(), Counter[str]()
+    plan, skipped = Plan(source_params=run.params), Counter[str]()
     plan.findings += [finding for finding in run.findings if finding.code in ("skipped_lines", "broken_lines")]
     find_time = "time_us" if run.kind == "capture" else "find_time_us"
     cases = run.cases.reindex(columns=["case", "op", "options", "calls", find_time, "cost"])
