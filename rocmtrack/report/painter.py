@@ -28,12 +28,15 @@ def paint(charts: Iterable[Chart]) -> list[bytes]:
     charts = list(charts)
     if painter := _painters.pop(os.getpid(), None):
         assert painter.stdin and painter.stdout
-        with contextlib.suppress(OSError, EOFError, pickle.PickleError):
+        try:
             pickle.dump(charts, painter.stdin)
             painter.stdin.flush()
             pictures: list[bytes] = pickle.load(painter.stdout)
             _painters[os.getpid()] = painter
             return pictures
+        except (OSError, EOFError, pickle.PickleError):
+            painter.kill()
+            painter.communicate()
     from rocmtrack.report.plots import svg
 
     return list(map(svg, charts))

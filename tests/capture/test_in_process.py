@@ -159,7 +159,7 @@ def app(body):
     Path("app.py").write_text(
         f"import os, signal, sys, rocmtrack\n{inspect.getsource(log)}\nfrom tests.capture.logs import *\n{body}"
     )
-    return spawn("app.py", program=[sys.executable])
+    return spawn("app.py", program=[sys.executable, "-W", "ignore:This process"])  # of a fork with threads
 
 
 def test_a_forked_child_adds_to_the_capture_and_does_not_end_it():
