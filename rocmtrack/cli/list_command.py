@@ -14,7 +14,8 @@ def command(
     experiment: Annotated[str | None, typer.Option(help="Only this experiment.")] = None,
     filter: Annotated[str, typer.Option(help="An MLflow filter: \"params.`gpu.arch` = 'gfx942'\".")] = "",
     limit: Annotated[
-        int | None, typer.Option(min=0, help="The newest so many; 0 lists all.  [default: 30; all as JSON]")
+        int | None,
+        typer.Option("--limit", "--rows", min=0, help="The newest so many; 0 lists all.  [default: 30; all as JSON]"),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

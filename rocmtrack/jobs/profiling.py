@@ -77,9 +77,9 @@ def profile(
         arch = options.get("params", {}).get("gpu.arch") or probe.probe(Launch(env)).params().get("gpu.arch")
         return _dry_run(request, profiler, benchmark, str(arch or ""), repeats, env)
     if not shutil.which(request.command[0], path=env.get("PATH")):
-        raise RocmtrackError(
-            f"Cannot start {request.command[0]}: there is no such program. Check the command and PATH."
-        )
+        is_listed = "--" in request.command  # as rocprof-compute takes `-b SQ TCC`
+        way_out = "Join an option's values with commas, as in -b SQ,TCC" if is_listed else "Check the command and PATH"
+        raise RocmtrackError(f"Cannot start {request.command[0]}: there is no such program. {way_out}.")
     shaping: dict[str, Any] = {"metric_defs": metric_defs, "roofline_by": roofline_by, "levels": levels}
     _check_shaping(**shaping)
     base = base_run(until_clear, "profile")
