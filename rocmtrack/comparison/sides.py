@@ -10,6 +10,7 @@ from rocmtrack.errors import RocmtrackError
 from rocmtrack.kinds import kind_named
 from rocmtrack.kinds.base import Kind
 from rocmtrack.model import Run, Status
+from rocmtrack.phrases import counted
 
 COMPARISON_KIND = "compare"
 
@@ -73,7 +74,7 @@ def samples_of(run: Run) -> pd.DataFrame:
 
 def _side(runs: Sequence[Run]) -> Side:
     runs = sorted(runs, key=lambda run: -run.started)
-    samples = pd.concat(map(samples_of, runs), ignore_index=True)
+    samples = pd.concat(_without_copies(runs), ignore_index=True)
     run = runs[0]
     if len(runs) > 1:
         cases = _best_rows(runs)
@@ -81,6 +82,16 @@ def _side(runs: Sequence[Run]) -> Side:
         run = _pooled(runs, cases, samples)
     logs = np.log(samples["cost"]).groupby(samples["case"], sort=False)
     return Side(runs, run, logs.agg(samples="size", mean="mean", variance="var"))
+
+
+def _without_copies(runs: Sequence[Run]) -> list[pd.DataFrame]:
+    """Each run's samples. A file that was imported twice would pass for two launches that agree to the last digit."""
+    kept: list[pd.DataFrame] = []
+    for run in runs:
+        samples = samples_of(run).reset_index(drop=True)
+        if "input.path" not in run.params or not any(map(samples.equals, kept)):
+            kept.append(samples)
+    return kept
 
 
 def _best_rows(runs: Sequence[Run]) -> pd.DataFrame:
@@ -107,5 +118,5 @@ def _pooled(runs: Sequence[Run], cases: pd.DataFrame, samples: pd.DataFrame) -> 
     }
     metrics = pd.DataFrame([run.metrics for run in runs]).median().to_dict()
     status: Status = next((run.status for run in runs if run.status != "ok"), "ok")
-    name = f"{runs[0].name} and {len(runs) - 1} more"
+    name = f"{runs[0].name} (with {counted(len(runs) - 1, 'repeat')})"
     return replace(runs[0], cases=cases, params=params, metrics=metrics, status=status, name=name)

@@ -51,7 +51,9 @@ def history(
     machines = _machines(runs, by)
     grouped: defaultdict[tuple[str, str, str, str | None, str], list[tuple[Listed, float]]] = defaultdict(list)
     for run, name, cost, unit in points:
-        grouped[run.kind, workload_of(run), machines[run.run_id], name, unit].append((run, cost))
+        grouped[run.kind, workload_of(run) + _part(run) * (not case), machines[run.run_id], name, unit].append(
+            (run, cost)
+        )
     tracks = [Track(*key, *_points_and_steps(found, key[3], least)) for key, found in grouped.items()]
     tracks.sort(key=lambda track: track.points["started"].iloc[-1], reverse=True)
     untimed = 0 if case else len(whole) - len(points)
@@ -75,6 +77,11 @@ def _of_workload(runs: Sequence[Listed], wanted: str | Run) -> list[Listed]:
     if not found:
         raise RocmtrackError(f"No run is of the workload {wanted}. `rocmtrack history` lists the workloads.")
     return found
+
+
+def _part(run: Listed) -> str:
+    """A filtered run has a smaller total, which is no gain."""
+    return "".join(f" [{run.params[name]}]" for name in kind_named(run.kind).filter_params if name in run.params)
 
 
 def _machines(runs: Sequence[Listed], by: str) -> dict[str, str]:

@@ -23,6 +23,7 @@ class Kind:
     reads = ""  # for the message that lists what `import` accepts
     columns: Sequence[str] = ("case", "choice", "calls", "time_us", "total_us", "gflops")  # shown in tables
     view_columns: Sequence[str] = ("metrics.time/total_us",)  # added to this kind's view in the MLflow UI
+    filter_params: Sequence[str] = ()  # those that say that a run holds only a part of its workload
 
     def recognises(self, path: Path, head: str) -> bool:
         """Whether `read` takes this file or folder. `head` is a file's first text, and empty for a folder.

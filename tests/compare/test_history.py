@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 import rocmtrack
-from tests.compare.made_up import QUIET, record
+from rocmtrack.jobs.recording import Job
+from tests.compare.made_up import QUIET, make, record
 from tests.support import codes
 
 
@@ -58,3 +59,12 @@ def test_an_empty_store_has_no_history_and_stays_empty(cli):
 
     assert (result.status, result.out) == (0, "There is no run with a time to follow.\n")
     assert not Path("mlflow.db").exists()
+
+
+def test_the_total_of_a_filtered_run_is_followed_apart(without_plots):
+    for params in ({}, {"profile.filters": "--kernel=gemm"}):
+        with Job("profile", "app", offline=True, children=0) as job:
+            job.finish(make({"gemm": [100]}, params=params, kind="profile"))
+
+    assert {track.workload for track in rocmtrack.history().tracks} == {"app", "app [--kernel=gemm]"}
+    assert [len(track.points) for track in rocmtrack.history(case="gemm").tracks] == [2]

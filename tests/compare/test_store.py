@@ -130,3 +130,14 @@ def test_a_run_that_lacks_the_count_of_cus_is_not_taken_for_another_gpu(cli):
 
     assert rocmtrack.compare(cold).geomean_ratio == 1
     assert "No baseline is pinned" in cli("compare", warm.run_id).err
+
+
+def test_copies_of_one_file_are_no_repeats():
+    sides = [
+        [rocmtrack.import_(EXAMPLES / f"capture/{side}.log", params={"copy": n}, offline=True) for n in range(3)]
+        for side in ("base", "new")
+    ]
+
+    cases = rocmtrack.compare(*sides).cases
+
+    assert (set(cases["verdict"]), cases["new_samples"].max()) == ({"inconclusive"}, 1)

@@ -19,6 +19,7 @@ class ValidateKind(MiopenKind):
     name = "validate"
     reads = "lists of MIOpenDriver commands, and the driver's output"
     columns = ("case", "choice", "calls", "time_us", "spread_pct", "total_us", "gflops")
+    filter_params = ("validate.selected",)
     view_columns = ("metrics.cases/passed", "metrics.cases/failed", "metrics.time/total_us", "metrics.rate/gflops")
 
     def recognises(self, path: Path, head: str) -> bool:
