@@ -4,6 +4,7 @@ A log repeats a few thousand lines millions of times. So each distinct line is p
 stream, and reading is a dictionary look-up and at most one call for each line.
 """
 
+import io
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -68,7 +69,7 @@ def is_on(value: str) -> bool:
     return value.lower() in ("1", "on", "yes", "true", "enable", "enabled")
 
 
-class LogReader(dict[str, Action | None]):
+class LogReader(dict[bytes, Action | None]):
     """Feed it blocks of whole lines, then `close` it. As a dictionary it maps a line to its action."""
 
     def __init__(self, variables: Mapping[str, str], on_choice: Callable[[Choice], object] | None = None) -> None:
@@ -94,14 +95,16 @@ class LogReader(dict[str, Action | None]):
         if self._cached_characters > _CACHED_CHARACTERS:
             self._cached_characters = 0
             self.clear()
-        for action in filter(None, map(self.__getitem__, log_lines.without_clocks(block).split("\n"))):
+        lines = io.BytesIO(log_lines.without_clocks(block).encode(errors="replace"))  # quicker than splitting text
+        for action in filter(None, map(self.__getitem__, lines)):
             action()
 
     def close(self) -> None:
         for stream in self.streams.values():
             stream.close()
 
-    def __missing__(self, line: str) -> Action | None:
+    def __missing__(self, key: bytes) -> Action | None:
+        line = key.decode().removesuffix("\n")
         if "MIOpen" not in line and "Convolution" not in line:
             self.has_blas_lines = self.has_blas_lines or "blas" in line
             return None  # the workload's own lines seldom repeat, and are not worth remembering
@@ -111,7 +114,7 @@ class LogReader(dict[str, Action | None]):
         if category:
             self.categories.add(category)
             self.tally.detailed |= category == "Info2"
-        self[line] = action = self._action(self._stream(prefix if marker else ""), *event) if event else None
+        self[key] = action = self._action(self._stream(prefix if marker else ""), *event) if event else None
         return action
 
     def _action(self, stream: Stream, method: Callable[..., None], *arguments: Any) -> Action | None:
