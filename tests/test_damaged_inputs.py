@@ -1,5 +1,6 @@
 """Whatever befalls a tool's file, it gives a run that every output takes, or a message."""
 
+import os
 import re
 import shutil
 from functools import cache
@@ -15,6 +16,7 @@ from rocmtrack.privacy import Secrets
 from rocmtrack.report import comparison, html, json_lines
 from rocmtrack.report.run_files import run_report
 from rocmtrack.tracking.bundle import read_bundle, write_bundle
+from tests.profile import double
 from tests.support import EXAMPLES
 
 RECORDINGS = {
@@ -120,3 +122,40 @@ def test_a_damaged_recording_is_read_or_refused(corpus, group, data, random):
     found = sources(corpus, *RECORDINGS[group])
     name = data.draw(st.sampled_from(sorted({re.sub(r"\d", "", file.name) for _, file in found})))  # each sort alike
     check(*data.draw(st.sampled_from([each for each in found if re.sub(r"\d", "", each[1].name) == name])), random)
+
+
+@pytest.fixture
+def journal(lab):
+    lines = ["A title", "conv -n 2 -c 8 -H 9 -W 9 -k 16", "pool -F 1", "conv -n"]
+    run = rocmtrack.validate(cmd=lines, repeats=2, offline=True)
+    return Path(shutil.copy(run.files["validation.jsonl"], "."))
+
+
+@few
+@given(st.randoms(use_true_random=True))
+def test_a_damaged_journal_is_read_or_refused(journal, random):
+    check(journal.absolute(), journal.absolute(), random)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('{"case": "conv -n 2', '{"case": "conv -n 3'), ('"launch": 1,', '"launch" 1,')]
+)
+def test_a_journal_that_is_damaged_before_its_last_line_is_refused(journal, old, new):
+    journal.write_text(journal.read_text().replace(old, new, 1))
+
+    with pytest.raises(rocmtrack.RocmtrackError, match="damaged validation journal"):
+        rocmtrack.load(journal)
+
+
+@pytest.fixture
+def collected(monkeypatch):
+    double.install("bin")
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=os.pathsep)
+    rocmtrack.profile("true", top=2, metrics="l2_hit_pct", output="collected", offline=True)
+    return Path("collected").absolute()
+
+
+@few
+@given(st.randoms(use_true_random=True))
+def test_a_damaged_record_of_a_collection_is_read_or_refused(collected, random):
+    check(collected, collected / "collection.json", random)

@@ -405,3 +405,28 @@ def test_a_last_count_that_may_have_lost_digits_is_reported(cut, waves, is_told)
     run = rocmtrack.load(file)
 
     assert (run.metrics["counter/SQ_WAVES"], "cut_short" in codes(run)) == (waves, is_told)
+
+
+CELLS = st.sampled_from([None, 0, -1, 1, 2**62, 1.5, 1e308, "", "a", "7", "TCC_HIT_sum", b"\xff"])
+
+
+@given(st.lists(st.tuples(*[CELLS] * 6), max_size=3), st.lists(st.tuples(*[CELLS] * 6), max_size=3), CELLS)
+def test_any_rows_of_a_database_give_a_run_or_a_message(kernels, counters, extdata):
+    Path("any.db").unlink(missing_ok=True)
+    with sqlite3.connect("any.db") as database:
+        database.executescript("""
+            PRAGMA synchronous = OFF;
+            CREATE TABLE kernels (dispatch_id, pid, start, end, name, grid_x);
+            CREATE TABLE counters_collection (dispatch_id, start, end, kernel_name, counter_name, value);
+            CREATE TABLE rocpd_info_agent (type, name, extdata);
+        """)
+        database.executemany("INSERT INTO kernels VALUES (?, ?, ?, ?, ?, ?)", [(1, 9, 10, 20, "a", 64), *kernels])
+        database.executemany("INSERT INTO counters_collection VALUES (?, ?, ?, ?, ?, ?)", counters)
+        database.execute("INSERT INTO rocpd_info_agent VALUES ('GPU', 'gfx942', ?)", [extdata])
+    database.close()
+    try:
+        run = rocmtrack.load("any.db")
+    except RocmtrackError as error:
+        assert "any.db" in str(error)
+    else:
+        assert "a" in run.cases["case"].tolist()

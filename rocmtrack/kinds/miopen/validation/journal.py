@@ -3,7 +3,7 @@
 import contextlib
 import json
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,17 +47,24 @@ class Journal:
 
 
 def read_journal(path: Path) -> tuple[Plan, list[Result]]:
-    lines, results = text.lines(path), []
-    try:
-        header = json.loads(next(lines))
+    """A last line that a kill cut short is a launch that did not happen."""
+    with reading(path):
+        *lines, last = text.read_text(path).split("\n")
+        header, *records = map(json.loads, filter(None, lines))
+        with contextlib.suppress(json.JSONDecodeError):
+            records.append(json.loads(last))
         if header["rocmtrack_validation"] > _FORMAT:
             raise RocmtrackError(f"{path}: was written by a later release. Upgrade rocmtrack.")
         cases = [Case(**case, work=parse(case["name"].split()).work[0]) for case in header["cases"]]
         findings = [Finding(**finding) for finding in header["findings"]]
         plan = Plan(cases, findings, [(place, why) for place, why in header["broken"]], header["params"])
-        for line in lines:
-            with contextlib.suppress(json.JSONDecodeError):  # cut short by a kill: that launch did not happen
-                results.append(Result(**json.loads(line)))
-    except (ValueError, KeyError, TypeError, StopIteration) as error:
+        return plan, [Result(**record) for record in records]
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever is amiss in a journal's values is reported as damage to it."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise RocmtrackError(f"{path}: is a damaged validation journal ({error}). Validate the list again.") from error
-    return plan, results

@@ -1,6 +1,7 @@
 """The `validate` kind: MIOpen's problems, run again and checked."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from shlex import quote
 from typing import Any
@@ -28,7 +29,7 @@ class ValidateKind(MiopenKind):
     def read(self, paths: Sequence[Path], settings: Mapping[str, str]) -> Run:
         """Beside the output that they gave, lists add nothing."""
         from rocmtrack.kinds.miopen.validation.driver_output import read_saved_output
-        from rocmtrack.kinds.miopen.validation.journal import read_journal
+        from rocmtrack.kinds.miopen.validation.journal import read_journal, reading
         from rocmtrack.kinds.miopen.validation.lists import read_lists
         from rocmtrack.kinds.miopen.validation.validation_run import validation_run
 
@@ -42,7 +43,8 @@ class ValidateKind(MiopenKind):
             plan, results = read_saved_output(outputs)
         else:
             plan, results = read_lists({str(path): text.read_text(path) for path in paths}), []
-        run = validation_run(plan, results, settings)
+        with reading(journals[0]) if journals else nullcontext():
+            run = validation_run(plan, results, settings)
         for number, path in enumerate(kept := journals or outputs or paths, 1):
             run.files[path.name if len(kept) == 1 else f"{number}-{path.name}"] = path
         return run
