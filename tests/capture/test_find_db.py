@@ -55,3 +55,9 @@ def test_a_damaged_record_leaves_the_others_alone(at, junk):
     run = load(record(777, A=1) + whole[:at] + junk + whole[at + 1 :])
 
     assert run.cases.loc[run.cases["case"].str.contains("-n 777 "), "time_us"].tolist() == [1000]
+
+
+def test_a_record_that_may_have_lost_its_winner_is_reported():
+    whole = record(8, Slow=9, Fast=1)
+
+    assert (codes(load(whole)), codes(load(whole.partition(";")[0]))) == ([], ["cut_short"])

@@ -248,3 +248,18 @@ def test_results_with_remarks_and_thousands_of_solutions():
 def test_a_size_in_results_that_is_no_whole_number_is_refused(side):
     with pytest.raises(RocmtrackError, match="not whole numbers"):
         loaded(f"GFlops, SizeI, SizeJ, SizeK, SizeL, Cijk_Ailk_Bjlk_SB_MT8x8x8\n0, {side}, 8, 1, 8, 100\n", "a.csv")
+
+
+@pytest.mark.parametrize("prefix", ["[1,0]<stdout>:", "2025-03-01 12:00:01,250 INFO ", "3: "])
+def test_a_launchers_prefix_changes_no_transpose(prefix):
+    lines = SAME_GEMM["hipblaslt-bench"].replace("N,T,", "T,N,").splitlines(keepends=True)
+
+    run = loaded("".join(prefix + line for line in lines))
+
+    assert run.cases["case"].tolist() == ["gemm TN f16/f16/f32 m=512 n=512 k=512 batch=1"]
+
+
+def test_a_kernels_name_that_may_be_cut_is_reported():
+    named = SAME_GEMM["hipblaslt-bench"] + "    --Solution name:  Cijk_Ailk_Bjlk_HHS_BH_MT32x64x16_LPB1"
+
+    assert (codes(loaded(named)), codes(loaded(named + "6\n"))) == (["cut_short"], [])

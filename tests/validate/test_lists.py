@@ -143,6 +143,8 @@ def test_a_last_line_that_is_cut_short_is_not_run_with_defaults():
     whole = f"MIOpenDriver {CASE} -t 1\n"
 
     assert [place for place, _ in read(whole + whole[:32]).broken] == ["line 2"]
+    assert [place for place, _ in read(f"{whole}\n{whole[:32]}").broken] == ["line 3"]
+    assert [place for place, _ in read("conv -n 2 --in_layout NHWC --fil_layout NHWC").broken] == ["line 1"]
     assert calls(whole + whole[:-6]) == {CASE: 2}
     assert len(calls(f"{whole}{whole[:32]}\n")) == 4
 

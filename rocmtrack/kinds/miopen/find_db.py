@@ -22,7 +22,7 @@ def read_find_dbs(paths: Sequence[Path]) -> Run:
     gpus = [gpu for path in paths if (gpu := gpu_of_db_name(path.name))]
     if any(gpu != gpus[0] for gpu in gpus):
         raise RocmtrackError(f"{paths[0].parent}: holds find-dbs of different GPUs. Name one file at a time.")
-    records, skipped = {}, []
+    records, skipped, cut = {}, [], []
     for path in sorted(paths, key=lambda path: ".ufdb" in path.name):
         text = "".join(text_blocks(path, MAX_LOADED_BYTES))
         for number, line in enumerate(text.split("\n"), 1):
@@ -31,6 +31,8 @@ def read_find_dbs(paths: Sequence[Path]) -> Run:
                 records[problem] = entries
             elif key and not key.startswith("#"):
                 skipped.append(f"{path.name}:{number}")
+        if problem and records.get(problem) == entries:  # the last line is a record, which MIOpen would have ended
+            cut.append(path.name)
     cases = work_columns(list(records))
     rivals = _entries(list(records.values()))
     timed = rivals[rivals["time_us"] > 0]
@@ -44,6 +46,8 @@ def read_find_dbs(paths: Sequence[Path]) -> Run:
     run.files.update({path.name: path for path in paths})
     if untimed := rivals.loc[~(rivals["time_us"] > 0), "record"].nunique():
         run.find("zero_time", f"Entries without a time above 0.0 were ignored in {counted(untimed, 'record')}.")
+    if cut:
+        run.find("cut_short", f"{cut[0]} ends without a line end. If it was cut, its last record may lack the winner.")
     if skipped:
         count = counted(len(skipped), "line")
         run.find("skipped_lines", f"Skipped {count} with no whole find-db record, the first at {skipped[0]}.")

@@ -24,6 +24,8 @@ _BANNER = {
 }
 _DEVICE = re.compile(r"Device ID (\d+) : *(.*?) *(gfx[\da-f]+)\S*[\s,;]+with [^\n]*?SCLK (\d+)")
 _SHORT_LAST_NUMBER = re.compile(r"[,;\t|_] *[\d.]{1,6}\Z")  # a whole one has six digits and a point
+# mpirun's tag, and the clock of Python's logging. Their commas would shift the columns.
+_PREFIX_WITH_COMMA = re.compile(r"^(?:\[\d+,\d+\](?:<std\w+>)?:?|\[?[\d-]+[ T][\d:]{8},\d+\]?)", re.MULTILINE)
 _LAUNCH = "Query device success"
 _VALIDATORS = {
     "PT_VERSION": "torch.version",
@@ -66,9 +68,9 @@ def _positive(cell: str) -> float | None:
 def _lines(timings: Timings) -> Iterator[str]:
     block = ""
     for block in text.text_blocks(timings.path):
-        yield from block.removesuffix("\n").split("\n")
-    if _SHORT_LAST_NUMBER.search(block[-20:]):
-        message = f"{timings.path.name} ends in a number without a line end. If it was cut, its last result is wrong."
+        yield from _PREFIX_WITH_COMMA.sub("", block).removesuffix("\n").split("\n")
+    if _SHORT_LAST_NUMBER.search(block[-20:]) or "--Solution " in block.rpartition("\n")[2]:
+        message = f"{timings.path.name} ends without a line end. If it was cut, its last result is wrong."
         timings.findings.append(Finding("cut_short", message))
 
 
@@ -138,7 +140,7 @@ def _benched(row: dict[str, str], command: dict[str, str]) -> Timing | None:
     rate, time_us = _positive(row["rocblas-gflops" if is_rocblas else "hipblaslt-gflops"]), _positive(row["us"])
     # The first hipblaslt-bench had one type for all four matrices, and printed it as D's.
     arguments = command | row if is_rocblas else {"precision": row.get("d_type", ""), **row}
-    if not {"transb", "m", "n", "k"} <= row.keys() or not (found := gemm_of(arguments, is_rocblas)):
+    if not {"transa", "transb", "m", "n", "k"} <= row.keys() or not (found := gemm_of(arguments, is_rocblas)):
         return None
     gemm, size = found
     if rate and time_us and gemm.input != UNSTATED and not 0.5 < gemm.flop(size) / time_us / 1000 / rate < 2:

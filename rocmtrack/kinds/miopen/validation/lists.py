@@ -96,8 +96,10 @@ def _has_counts(lines: Iterable[str]) -> bool:
 
 
 def _is_cut_short(lines: Sequence[str]) -> bool:
-    """The driver has a default for every flag, so only a machine-written line before it can give a cut one away."""
-    commands = [found for line in lines[-2:] if (found := listed_command(without_comment(line)))]
+    """The driver has a default for every flag, so only a missing layout or a machine-written line above tells."""
+    commands = [found for line in lines[-4:] if (found := listed_command(without_comment(line)))][-2:]
+    if 0 < lines[-1].count("_layout ") < 3 and listed_command(lines[-1]):
+        return True
     flags = [[flag for flag in found.arguments.split()[1::2] if flag != "-t"] for found in commands]
     return len(flags) == 2 and len(flags[0]) >= _WRITTEN_FLAGS and flags[0][:-1][: len(flags[1])] == flags[1]
 
