@@ -80,6 +80,7 @@ class Job:
         return self
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: TracebackType | None) -> None:
+        painter.stop()
         if isinstance(error, Exception):
             self._work.note(error=self.secrets.mask(str(error)))
         self._work.close(keep=error is not None and bool(self._work.files()))

@@ -13,9 +13,9 @@ from rocmtrack.kinds.base import Kind
 from rocmtrack.model import Finding, Run, case_table
 from rocmtrack.privacy import Secrets
 from rocmtrack.progress import say
-from rocmtrack.report import summary
+from rocmtrack.report import html, painter, summary
 from rocmtrack.report.json_lines import records
-from rocmtrack.report.run_files import run_files
+from rocmtrack.report.run_files import run_files, run_report
 from rocmtrack.scratch import scratch_folder
 from rocmtrack.tracking import artifacts, outbox
 from rocmtrack.tracking.settings import Destination
@@ -68,7 +68,8 @@ def mask_run(run: Run, secrets: Secrets) -> None:
 def rehearse(kind_name: str, uri: str | None) -> None:
     """Go through the steps whose first time is slow, and leave no run behind."""
     run = Run(kind_name, case_table([{"case": "a", "calls": 1, "time_us": 1.0, "basis": "measured"}]))
-    run_files(run, Kind())
+    painter.rehearse()
+    html.page(run_report(run, Kind()), Kind(), [])
     kind_named(kind_name)
     with contextlib.suppress(Exception):  # a kind may expect its own columns
         child_runs(run, 1, Secrets())

@@ -1,4 +1,7 @@
-"""Drawing in a second process, which loads matplotlib while this one reads the input and loads MLflow."""
+"""Drawing in a second process, which loads matplotlib while this one reads the input and loads MLflow.
+
+It serves once and ends, so that none outlives its job in a user's script. Later plots are drawn here.
+"""
 
 import contextlib
 import os
@@ -11,8 +14,9 @@ from rocmtrack import process
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.views import Bars, Chart
 
-# By the process that started it, as a fork must not share its pipes. It ends when they close.
-_painters: dict[int, "subprocess.Popen[bytes]"] = {}
+_MARK = b"<pictures>"  # a site's start-up script may print before them
+# By the process that started it, as a fork must not use its parent's. None stands for one that has served.
+_painters: dict[int, "subprocess.Popen[bytes] | None"] = {}
 
 
 def start() -> None:
@@ -23,20 +27,30 @@ def start() -> None:
             _painters[os.getpid()] = process.start(command, env, start_new_session=True, **pipes)
 
 
+def stop() -> None:
+    if painter := _take():
+        painter.kill()
+        painter.communicate()
+
+
+def _take() -> "subprocess.Popen[bytes] | None":
+    painter, _painters[os.getpid()] = _painters.pop(os.getpid(), None), None
+    return painter
+
+
+def rehearse() -> None:
+    """The first chart is slow, so one is drawn ahead wherever the next will be."""
+    if not _painters.get(os.getpid()):
+        paint([Bars("A chart", "its axis", ["a"], {"a": [1]})])
+
+
 def paint(charts: Iterable[Chart]) -> list[bytes]:
-    """As SVG. Without a painter that is free and well they are drawn here, where a fault shows."""
-    charts = list(charts)
-    if painter := _painters.pop(os.getpid(), None):
-        assert painter.stdin and painter.stdout
-        try:
-            pickle.dump(charts, painter.stdin)
-            painter.stdin.flush()
-            pictures: list[bytes] = pickle.load(painter.stdout)
-            _painters[os.getpid()] = painter
-            return pictures
-        except (OSError, EOFError, pickle.PickleError):
-            painter.kill()
-            painter.communicate()
+    """As SVG. If the painter fails they are drawn here, where the fault shows."""
+    if not (charts := list(charts)):
+        return []
+    if painter := _take():
+        with contextlib.suppress(OSError, EOFError, pickle.PickleError):
+            return list(pickle.loads(painter.communicate(pickle.dumps(charts))[0].partition(_MARK)[2]))
     from rocmtrack.report.plots import svg
 
     return list(map(svg, charts))
@@ -44,7 +58,7 @@ def paint(charts: Iterable[Chart]) -> list[bytes]:
 
 if __name__ == "__main__":
     process.give_way()
-    paint([Bars("The first chart", "loads the fonts", ["a"], {"a": [1]})])
-    while True:
-        pickle.dump(paint(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
-        sys.stdout.flush()
+    rehearse()
+    sys.stdout.buffer.write(_MARK + pickle.dumps(paint(pickle.load(sys.stdin.buffer))))
+    sys.stdout.buffer.flush()
+    os._exit(0)  # sparing the wait for matplotlib to be taken apart
