@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import rocmtrack
-from tests.support import EXAMPLES, spawn
+from tests.support import EXAMPLES, ROCMTRACK, spawn
 
 BASE, NEW = EXAMPLES / "capture/base.log", EXAMPLES / "capture/new.log"
 
@@ -183,3 +183,9 @@ def test_a_retune_against_a_changed_baseline_is_another_run(corpus):
         uids.add(rocmtrack.import_(retune / "out", baseline="logic.yaml", offline=True).uid)
 
     assert len(uids) == 2
+
+
+def test_a_closed_stdout_is_no_fault():
+    result = spawn("import", NEW, "--offline", program=["sh", "-c", '"$@" >&-', "sh", *ROCMTRACK])
+
+    assert (result.status, result.err) == (0, "")

@@ -80,7 +80,7 @@ def run(arguments: Sequence[str]) -> int:
 def _leave(statuses: list[int]) -> None:
     """Taking those objects apart again would cost a tenth of a short run, after all its work is done."""
     for status in statuses:
-        for stream in filter(None, (sys.stdout, sys.stderr)):
+        for stream in (sys.stdout, sys.stderr):
             stream.flush()
         os._exit(status)
 
@@ -88,6 +88,7 @@ def _leave(statuses: list[int]) -> None:
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     # Loading MLflow and pandas makes a million objects that live to the end. Collecting among them doubles a short run.
     gc.set_threshold(1_500_000, 50, 50)
+    sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     statuses: list[int] = []
     atexit.register(_leave, statuses)  # the first to be registered runs last
     statuses.append(run(sys.argv[1:] if arguments is None else arguments))

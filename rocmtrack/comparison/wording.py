@@ -16,6 +16,7 @@ from rocmtrack.phrases import counted, shortened, some
 _SUSPECTS_NAMED = 4
 _LONGEST_NAME = 80
 _MOST_REPEATS = 100
+_VARIABLE = re.compile(r"env\.\w+")
 
 
 def speed(ratio: float) -> str:
@@ -147,11 +148,11 @@ def commands(comparison: Comparison, compared: Sequence[Run]) -> list[str]:
 
 def _remeasuring(run: Run, repeats: int, compared: Sequence[Run]) -> str | None:
     """Under the variables that set the run apart, or every side would measure the same."""
-    own = "".join(
-        f"{name.removeprefix('env.')}={shlex.quote(value.removeprefix('(empty)'))} "
-        for name, value in run.params.items()
-        if re.fullmatch(r"env\.\w+", name) and any(other.params.get(name) != value for other in compared)
-    )
+    names = {name for other in compared for name in differences.changed_params(run.params, other.params)}
+    values = {name[4:]: differences.value_of(name, run.params) for name in sorted(names) if _VARIABLE.fullmatch(name)}
+    unset = [word for name, value in values.items() if value == "(unset)" for word in ("-u", name)]
+    given = [f"{name}={value.removeprefix('(empty)')}" for name, value in values.items() if value and name not in unset]
+    own = f"{shlex.join(['env', *unset, *given])} " if unset or given else ""
     command = kind_named(run.kind).remeasure(run, repeats)
     return command and command.replace("rocmtrack ", f"{own}rocmtrack ", 1)
 

@@ -162,8 +162,8 @@ def test_the_advice_after_a_comparison_keeps_each_sides_variables(lab, monkeypat
     forgetful = rocmtrack.validate(new, repeats=1, offline=True)
 
     assert commands == [
-        f"rocmtrack validate {base.run_id} --repeats 5",
-        f"MIOPEN_DEBUG_CONV_GEMM=0 rocmtrack validate {new.run_id} --repeats 5",
+        f"env -u MIOPEN_DEBUG_CONV_GEMM rocmtrack validate {base.run_id} --repeats 5",
+        f"env MIOPEN_DEBUG_CONV_GEMM=0 rocmtrack validate {new.run_id} --repeats 5",
     ]
     assert "MIOPEN_DEBUG_CONV_GEMM 0 -> (unset)" in forgetful.findings[codes(forgetful).index("other_settings")].message
     assert "other_settings" not in codes(rocmtrack.validate(base, repeats=1, offline=True))
