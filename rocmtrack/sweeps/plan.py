@@ -97,16 +97,16 @@ def _plan(document: Any, default_name: str) -> Plan:
         raise RocmtrackError(f"`job` must start with one of {', '.join(JOBS)}, as in `capture -- python train.py`.")
     env = _mapping(document.get("env", ""), "env")
     axes = _axes(document.get("matrix"), " ".join([*job, *env.values()]))
-    on_slurm = document.get("slurm", "false") != "false" or bool({"partition", "node"} & axes.keys())
-    slurm = document.get("slurm", "")
+    slurm = document.get("slurm", "false")
+    on_slurm = isinstance(slurm, dict) or _switch(slurm, "slurm") or {"partition", "node"} & axes.keys()
     return Plan(
         _text(document.get("name", ""), "name") or default_name,
         job,
         _cells(axes, document.get("exclude") or []),
         env,
-        _mapping("" if slurm in ("true", "false") else slurm, "slurm") if on_slurm else None,
+        _mapping(slurm if isinstance(slurm, dict) else "", "slurm") if on_slurm else None,
         _minutes(_text(document.get("timeout_minutes", ""), "timeout_minutes")),
-        _known(_text(document.get("parallel", "false"), "parallel").lower(), ("true", "false"), "`parallel`") == "true",
+        _switch(document.get("parallel", "false"), "parallel"),
         _words(document.get("container_command", ""), "container_command") or None,
     )
 
@@ -118,6 +118,12 @@ def _known(word: str, known: Collection[str], what: str) -> str:
             f"{what} {word!r} is not known. Use {close[0] if close else 'one of ' + ', '.join(known)}."
         )
     return word
+
+
+def _switch(value: Any, where: str) -> bool:
+    if (word := _text(value, where).lower()) not in ("true", "yes", "on", "false", "no", "off"):
+        raise RocmtrackError(f"`{where}` is {word or 'empty'}. Write true or false, or remove it.")
+    return word in ("true", "yes", "on")
 
 
 def _text(value: Any, where: str) -> str:

@@ -77,3 +77,13 @@ def test_a_changed_plan_is_read_or_refused(position, length, inserted):
     else:
         assert len({cell.key for cell in plan.cells}) == len(plan.cells) > 0
         assert all(isinstance(word, str) for cell in plan.cells for word in plan.arguments(cell))
+
+
+@pytest.mark.parametrize(("value", "slurm"), [("no", None), ("False", None), ("Yes", {}), ("{gres: x}", {"gres": "x"})])
+def test_slurm_is_used_only_when_asked_for(value, slurm):
+    Path("plan.yaml").write_text(f"{PLAN}slurm: {value}\n")
+    assert read_plan(Path("plan.yaml")).slurm == slurm
+
+    Path("plan.yaml").write_text(f"{PLAN}slurm:\n")
+    with pytest.raises(RocmtrackError, match="`slurm` is empty"):
+        read_plan(Path("plan.yaml"))
