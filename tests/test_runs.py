@@ -189,3 +189,12 @@ def test_a_closed_stdout_is_no_fault():
     result = spawn("import", NEW, "--offline", program=["sh", "-c", '"$@" >&-', "sh", *ROCMTRACK])
 
     assert (result.status, result.err) == (0, "")
+
+
+def test_a_deleted_run_does_not_come_back_from_the_outbox(store):
+    rocmtrack.import_(NEW, name="twice", offline=True)
+    rocmtrack.sync(rocmtrack.export("twice"))
+
+    rocmtrack.delete("twice")
+
+    assert (rocmtrack.sync().published, len(rocmtrack.runs())) == ([], 0)

@@ -3,8 +3,14 @@
 import sys
 from pathlib import Path
 
+from filelock import FileLock
+
 from rocmtrack import cli
 from rocmtrack.sweeps.cell import enter
+from rocmtrack.sweeps.state import LOCK
 
 if __name__ == "__main__":
-    cli.main(enter(Path(sys.argv[1]), in_container=len(sys.argv) > 2))
+    order_file = Path(sys.argv[1])
+    arguments = enter(order_file, in_container=len(sys.argv) > 2)
+    with FileLock(order_file.with_name(LOCK)):
+        cli.main(arguments)

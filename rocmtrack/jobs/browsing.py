@@ -9,9 +9,10 @@ import pandas as pd
 from rocmtrack.errors import RocmtrackError
 from rocmtrack.jobs.reading import read
 from rocmtrack.model import Run
+from rocmtrack.sweeps import state
 from rocmtrack.tracking import archive, loading
 from rocmtrack.tracking.outbox import ENTRY_FILE
-from rocmtrack.tracking.settings import DEFAULT_EXPERIMENT, tracking_uri
+from rocmtrack.tracking.settings import DEFAULT_EXPERIMENT, home, tracking_uri
 from rocmtrack.tracking.store import KIND_TAG, store_at
 
 Source = Run | str | Path
@@ -86,8 +87,7 @@ def listed(
     conditions = [filter] * bool(filter) + [f"tags.`{KIND_TAG}` = '{kind}'"] * bool(kind)
     store, condition = store_at(tracking_uri()), " AND ".join(conditions)
     stored = loading.unless_down(waiting, lambda: loading.in_store(store, condition, experiment, limit))
-    distinct = {run.uid: run for run in waiting} | {run.uid: run for run in stored}
-    return sorted(distinct.values(), key=lambda run: -run.started)[:limit]
+    return loading.in_order([*stored, *waiting])[:limit]
 
 
 def runs(
@@ -123,5 +123,6 @@ def delete(source: Run | str) -> str:
         raise RocmtrackError(
             f"{len(found)} runs are named {reference}: {', '.join(run.run_id for run in found)}. Give an id."
         )
-    loading.delete(store, found[0])
+    for tags in loading.delete(store, found[0]):
+        state.forget(home(), tags)
     return found[0].run_id

@@ -57,7 +57,7 @@ def compare(
 
 def _identity(job: Job, groups: Sequence[Sequence[Run]], limit_pct: float | None) -> str | None:
     """The same comparison of stored runs is logged once. A path's content can change, so it gives no identity."""
-    ids = [[run.run_id for run in runs] for runs in groups]
+    ids = [[run.run_id and run.uid for run in runs] for runs in groups]
     return identity(ids, limit_pct, job.options, vars(job.destination)) if all(map(all, ids)) else None
 
 

@@ -31,13 +31,10 @@ from rocmtrack.progress import say
 from rocmtrack.sweeps import runners
 from rocmtrack.sweeps.cell import Order
 from rocmtrack.sweeps.plan import Cell, Plan, read_plan
+from rocmtrack.sweeps.state import CELL_TAG, DONE, SWEEP_TAG, wait_for_cells
 from rocmtrack.tracking import disk, loading
 from rocmtrack.tracking.settings import home, tracking_uri
 from rocmtrack.tracking.store import store_at
-
-SWEEP_TAG = "rocmtrack.sweep"
-CELL_TAG = "rocmtrack.cell"
-_DONE = "done"
 
 
 @dataclass
@@ -68,7 +65,7 @@ def sweep(plan: str | Path, *, again: bool = False, **options: Unpack[RecordOpti
             cells = _Cells(read, folder, flow)
             cells.run_missing(runner)
             runs = cells.describe()
-            comparison = None if flow.run.status == "killed" else _compare(runs, flow, folder)
+            comparison = None if flow.run.status == "killed" else _compare(runs, flow)
         return Swept(flow.run, runs, comparison)
 
 
@@ -83,6 +80,8 @@ def _state_folder(plan: Plan, options: RecordOptions, again: bool) -> Iterator[P
     except Timeout as error:
         raise RocmtrackError(f"The sweep {options['name']} is running already. Wait for it, or stop it.") from error
     with lock:
+        if pointer.exists() and plan.slurm is None:
+            wait_for_cells(pointer.with_name(pointer.read_text()))
         if again or not pointer.exists():
             if pointer.exists():
                 shutil.rmtree(pointer.with_name(pointer.read_text()), ignore_errors=True)
@@ -117,13 +116,13 @@ class _Cells:
             with contextlib.suppress(StoreError):
                 found += loading.in_store(store_at(self._uri), f"tags.`{SWEEP_TAG}` = '{self._folder.name}'")
                 self._store_seen = True
-        return {run.tags[CELL_TAG]: run for run in sorted(found, key=lambda run: run.started)}
+        return {run.tags[CELL_TAG]: run for run in reversed(loading.in_order(found))}
 
     def _is_done(self, cell: Cell, recorded: dict[str, loading.Listed]) -> bool:
         """Our own note counts only while the store cannot tell, so that a run that was deleted is made again."""
         if cell.key in recorded:
             return recorded[cell.key].status == "ok"
-        return not self._store_seen and (self._folder / cell.key / _DONE).exists()
+        return not self._store_seen and (self._folder / cell.key / DONE).exists()
 
     def run_missing(self, runner: runners.Runner) -> None:
         self._publish()
@@ -139,7 +138,7 @@ class _Cells:
                     run = next((run for run in self._waiting() if run.tags[CELL_TAG] == cell.key), None)
                     say(f"[{number}/{len(missing)}] {cell.label}: {run.status if run else 'failed'}")
                     if run and run.status == "ok":
-                        (self._folder / cell.key / _DONE).touch()
+                        (self._folder / cell.key / DONE).touch()
                     self._publish()
         except KeyboardInterrupt:
             self._flow.run.status = "killed"
@@ -209,17 +208,13 @@ class _Cells:
         return " ".join([*parts, "Running the plan again repeats it."])
 
 
-def _compare(runs: dict[str, Run], flow: Workflow, folder: Path) -> Any:
+def _compare(runs: dict[str, Run], flow: Workflow) -> Any:
     """It is logged once for each set of runs."""
     usable = [replace(run, name=label) for label, run in runs.items() if len(run.cases)]
     if len(usable) < 2:
         return None
-    logged = folder / f"compared-{identity([run.uid for run in usable], flow.job.uid)}"
-    options: Any = {} if logged.exists() else {"log": True, **flow.step("compare")}
     try:
-        comparison = rocmtrack.compare(*usable, **options)
+        return rocmtrack.compare(*usable, log=True, **flow.step("compare"))
     except RocmtrackError as error:
         flow.run.find("not_compared", str(error))
         return None
-    logged.touch()
-    return comparison

@@ -1,7 +1,7 @@
 """Finding runs again, in the outbox and in MLflow, and loading them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -94,6 +94,18 @@ def in_store(
     ]
 
 
+def in_order(runs: Iterable[Listed]) -> list[Listed]:
+    """Each run once, newest first. Copies started when their original did, which was published first."""
+
+    def precedence(run: Listed) -> tuple[int, bool, float]:
+        return -int(run.started * 1000 + 0.001), ANONYMOUS_TAG in run.tags, float(run.tags.get(PUBLISHED_TAG, "inf"))
+
+    first: dict[str, Listed] = {}
+    for run in sorted(runs, key=precedence):
+        first.setdefault(run.uid, run)
+    return list(first.values())
+
+
 def unless_down(waiting: list[Listed], search: Callable[[], list[Listed]]) -> list[Listed]:
     """A store that is down does not hide the runs that wait for it."""
     try:
@@ -121,9 +133,7 @@ def named(store: Store, reference: str) -> list[Listed]:
         pattern = re.sub(r"""['"\\%]""", "_", reference)  # a filter has no way to escape these
         candidates = [run for run in waiting if run.name == reference]
         candidates += unless_down(candidates, lambda: in_store(store, f"attributes.run_name LIKE '{pattern}'"))
-        distinct = {run.uid: run for run in candidates if run.name == reference}
-        # An anonymous copy started when its original did, which goes first.
-        found = sorted(distinct.values(), key=lambda run: (-int(run.started * 1000), ANONYMOUS_TAG in run.tags))
+        found = in_order(run for run in candidates if run.name == reference)
     if not found:
         raise RocmtrackError(
             f"{reference} is no file, and no run in {mask(store.uri)} has that id or name. See `rocmtrack list`."
@@ -187,18 +197,18 @@ def fetch(store: Store, stored: Any, name: str) -> Path:
         return Path(client.download_artifacts(stored.info.run_id, name, str(scratch_folder())))
 
 
-def delete(store: Store, listed: Listed) -> None:
-    """With all runs below it. MLflow only marks them as deleted, until `mlflow gc`."""
-    if listed.entry:
-        for run in [*below(store, listed, published=False), listed]:
-            assert run.entry
-            with run.entry.lock():
-                run.entry.remove()
-        return
-    with store.session() as client:
-        doomed = [listed.stored]
-        for run in doomed:
-            if KIND_TAG in run.data.tags:
-                doomed += store.tagged(PARENT_TAG, run.info.run_id)
-        for run in reversed(doomed):
+def delete(store: Store, listed: Listed) -> list[Mapping[str, str]]:
+    """With all runs below it, and gives the tags of each. MLflow only marks them as deleted, until `mlflow gc`."""
+    # A copy in the outbox would bring a stored run back with the next `sync`.
+    waiting = [*below(store, listed, published=False), *(run for run in in_outbox() if run.uid == listed.uid)]
+    for entry in filter(None, (run.entry for run in waiting)):
+        with entry.lock():
+            entry.remove()
+    doomed = [listed.stored] if listed.stored else []
+    for run in doomed:
+        if KIND_TAG in run.data.tags:
+            doomed += store.tagged(PARENT_TAG, run.info.run_id)
+    for run in reversed(doomed):
+        with store.session() as client:
             client.delete_run(run.info.run_id)
+    return [*(run.tags for run in waiting), *(run.data.tags for run in doomed)]

@@ -21,6 +21,7 @@ from rocmtrack.tracking.store import (
     COMPLETE_TAG,
     PARENT_TAG,
     PROVISIONAL_TAG,
+    PUBLISHED_TAG,
     RESUMED_TAG,
     UID_TAG,
     Silent,
@@ -85,8 +86,9 @@ class _Publication:
             self.experiment = client.get_experiment(host.info.experiment_id)
         else:
             self.experiment = store.experiment(destination.experiment or DEFAULT_EXPERIMENT)
-        # An earlier try went elsewhere if the parent was not there yet.
-        self.searched = None if follows_parent else [self.experiment.experiment_id]
+        # An earlier try went to the default experiment if the parent was not there yet. Other experiments hold copies.
+        earlier = client.get_experiment_by_name(DEFAULT_EXPERIMENT) if follows_parent else None
+        self.searched = list({each.experiment_id for each in (self.experiment, earlier) if each})
 
     def complete(self) -> Published:
         twins, created = self._twins(), None
@@ -102,7 +104,7 @@ class _Publication:
         stored = twins[0]
         self._delete_extras(stored, twins[1:])
         self._link(stored)
-        experiment_id = stored.info.experiment_id
+        experiment_id = _place(stored)
         if experiment_id != self.experiment.experiment_id:
             self.experiment = self.client.get_experiment(experiment_id)
         url = ui_links.run_link(ui_links.server_of(self.store.uri), experiment_id, stored.info.run_id)
@@ -113,10 +115,15 @@ class _Publication:
             return list(filter(None, [self.store.run(self.adopted.info.run_id)]))
         return sorted(self.store.tagged(UID_TAG, self.uid, self.searched), key=_id)
 
-    def _parent_run(self) -> Any:
+    def _parent_run(self, experiment_id: str | None = None) -> Any:
+        """Of its copies, the one in that experiment, or else in the experiment that had it first."""
         if not self.parent:
             return None
-        return self.store.run(self.parent) or min(self.store.tagged(UID_TAG, self.parent), key=_id, default=None)
+        if own := self.store.run(self.parent):
+            return own
+        copies = self.store.tagged(UID_TAG, self.parent)
+        copies.sort(key=lambda run: (_place(run) != experiment_id, float(run.data.tags.get(PUBLISHED_TAG, 0))))
+        return min((run for run in copies if _place(run) == _place(copies[0])), key=_id, default=None)
 
     def _is_whole(self, stored: Any) -> bool:
         tags = stored.data.tags
@@ -137,7 +144,7 @@ class _Publication:
 
     def _cases(self, stored: Any) -> list[Any]:
         """Its child runs for cases, by id, so that every machine keeps the same ones."""
-        below = self.store.tagged(PARENT_TAG, _id(stored), [stored.info.experiment_id])
+        below = self.store.tagged(PARENT_TAG, _id(stored), [_place(stored)])
         return sorted((run for run in below if CASE_TAG in run.data.tags), key=_id)
 
     def _delete_extras(self, stored: Any, twins: Sequence[Any]) -> None:
@@ -158,9 +165,12 @@ class _Publication:
 
     def _link(self, stored: Any) -> None:
         """Parent and nested runs are published in any order, so each looks for the other once it is there itself."""
-        parent = self._parent_run()
+        parent = self._parent_run(_place(stored))
         links = [(stored, parent)] if parent else []
-        links += [(nested, stored) for nested in self.store.tagged(BELONGS_TAG, self.uid)]
+        for nested in self.store.tagged(BELONGS_TAG, self.uid):
+            linked = nested.data.tags.get(PARENT_TAG)
+            if _place(nested) == _place(stored) or not (linked and self.store.run(linked)):  # else it has its own copy
+                links.append((nested, stored))
         for run, above in links:
             if run.data.tags.get(PARENT_TAG) != _id(above):
                 self.client.set_tag(_id(run), PARENT_TAG, _id(above))
@@ -168,3 +178,7 @@ class _Publication:
 
 def _id(run: Any) -> str:
     return str(run.info.run_id)
+
+
+def _place(run: Any) -> str:
+    return str(run.info.experiment_id)

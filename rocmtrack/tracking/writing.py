@@ -52,7 +52,7 @@ class Writer:
 
     def create(self, experiment_id: str, name: str, tags: Mapping[str, str]) -> Any:
         user = {"mlflow.user": self.manifest["tags"].get("mlflow.user", "unknown")}
-        tags = limits.texts({**user, PUBLISHED_TAG: f"{time.time():.0f}", **tags})
+        tags = limits.texts({**user, PUBLISHED_TAG: f"{time.time():.3f}", **tags})
         return self.client.create_run(experiment_id, int(self.manifest["started"] * 1000), tags, limits.text(name, 250))
 
     def fill(self, stored: Any, earlier_children: Iterable[Any]) -> None:

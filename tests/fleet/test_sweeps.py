@@ -175,3 +175,43 @@ def test_a_sweep_that_was_killed_waits_for_its_slurm_job_instead_of_submitting_i
     assert (second.returncode, starts()) == (0, ["1"])
     assert [run.info.run_name for run in below(store, named(store, "plan"))] == ["plan/MS=1"]
     assert (named(store, "plan").info.status, os.listdir(".home/work")) == ("FINISHED", [])
+
+
+def test_a_cell_that_outlived_its_sweep_is_waited_for():
+    plan = write_plan({"MS": [1]}, "until [ -e go ]; do sleep 0.1; done")
+    with subprocess.Popen([*ROCMTRACK, "sweep", plan, "--offline"]) as killed:
+        wait_until(starts)
+        killed.kill()
+
+    with subprocess.Popen([*ROCMTRACK, "sweep", plan, "--offline"], stderr=subprocess.PIPE) as second:
+        said = second.stderr.readline()
+        Path("go").touch()
+        second.communicate()
+
+    assert b"Waiting for it" in said and (second.returncode, starts()) == (0, ["1"])
+
+
+@pytest.mark.parametrize(("deleted", "again"), [("plan/MS=2", ["2"]), ("plan", ["1", "2"])])
+def test_an_offline_sweep_repeats_what_was_deleted(deleted, again):
+    rocmtrack.sweep(write_plan({"MS": [1, 2]}), offline=True)
+    rocmtrack.delete(deleted)
+
+    swept = rocmtrack.sweep("plan.yaml", offline=True)
+
+    assert (starts(), swept.comparison.geomean_ratio) == (["1", "2", *again], pytest.approx(2))
+    assert "plan/compare" in rocmtrack.runs()["name"].tolist()
+
+
+def test_copies_of_a_sweep_do_not_take_its_place(store):
+    first = rocmtrack.sweep(write_plan({"MS": [1, 2]}))
+    originals = set(rocmtrack.runs()["run_id"])
+    rocmtrack.sync(rocmtrack.export("plan", output="copy.zip"), experiment="elsewhere")
+    assert set(rocmtrack.runs()["run_id"]) == originals
+    rocmtrack.sync(rocmtrack.export("plan", output="anonymous.zip", anonymize=True))
+
+    again = rocmtrack.sweep("plan.yaml")
+
+    assert again.run.cases["run_id"].tolist() == first.run.cases["run_id"].tolist()
+    assert again.comparison.run.run_id == first.comparison.run.run_id
+    parents = [run for run in ours(store) if run.info.run_name == "plan"]
+    assert [len(below(store, parent)) for parent in parents] == [3, 3, 3]
