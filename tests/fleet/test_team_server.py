@@ -60,7 +60,9 @@ def test_teammates_share_an_experiment_and_its_files(cli, team, log_in):
     assert not active(team, "run_name LIKE 'by-%'")
 
 
-def test_32_processes_that_record_at_once_all_land_once(team):
+def test_32_processes_that_record_at_once_all_land_once(team, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "120")  # they share their cores with the server
+
     result = crowd(32, "capture", "--name=crowd-{n}", "--experiment=crowd", "--", *workload())
 
     assert (result.status, waiting()) == (0, []), result.err

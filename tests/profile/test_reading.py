@@ -407,10 +407,10 @@ def test_a_last_count_that_may_have_lost_digits_is_reported(cut, waves, is_told)
     assert (run.metrics["counter/SQ_WAVES"], "cut_short" in codes(run)) == (waves, is_told)
 
 
-CELLS = st.sampled_from([None, 0, -1, 1, 2**62, 1.5, 1e308, "", "a", "7", "TCC_HIT_sum", b"\xff"])
+VALUES = st.sampled_from([None, 0, -1, 1, 2**62, 1.5, 1e308, "", "a", "7", "TCC_HIT_sum", b"\xff"])
 
 
-@given(st.lists(st.tuples(*[CELLS] * 6), max_size=3), st.lists(st.tuples(*[CELLS] * 6), max_size=3), CELLS)
+@given(st.lists(st.tuples(*[VALUES] * 6), max_size=3), st.lists(st.tuples(*[VALUES] * 6), max_size=3), VALUES)
 def test_any_rows_of_a_database_give_a_run_or_a_message(kernels, counters, extdata):
     Path("any.db").unlink(missing_ok=True)
     with sqlite3.connect("any.db") as database:
