@@ -65,6 +65,7 @@ def in_outbox() -> list[Listed]:
         try:
             saved, experiment = entry.manifest(), entry.destination().experiment
             fields = {name: saved[name] for name in ("name", "kind", "status", "started", "params", "metrics", "tags")}
+            fields["started"] = int(saved["started"] * 1000) / 1000  # as MLflow keeps it, so that copies tie
         except (RocmtrackError, KeyError, TypeError):
             continue  # published meanwhile, or damaged, which `sync` reports
         listed.append(Listed(run_id=saved["uid"], experiment=experiment, entry=entry, **fields))
@@ -97,8 +98,8 @@ def in_store(
 def in_order(runs: Iterable[Listed]) -> list[Listed]:
     """Each run once, newest first. Copies started when their original did, which was published first."""
 
-    def precedence(run: Listed) -> tuple[int, bool, float]:
-        return -int(run.started * 1000 + 0.001), ANONYMOUS_TAG in run.tags, float(run.tags.get(PUBLISHED_TAG, "inf"))
+    def precedence(run: Listed) -> tuple[float, bool, float]:
+        return -run.started, ANONYMOUS_TAG in run.tags, float(run.tags.get(PUBLISHED_TAG, "inf"))
 
     first: dict[str, Listed] = {}
     for run in sorted(runs, key=precedence):
