@@ -95,8 +95,8 @@ def rows(bench: Bench) -> Iterator[Row]:
         log = write_log(bench.folder / "large.log", problems=500, megabytes=1000, clocked=clocked)
         what = "`show`, 1 GB log" + " with clock readings" * clocked
         ours = bench.time(cli("show", log))
-        yield Row(what, ours, "loop, regex for a line", bench.time(python(BARE_LOOP, log, LINE_PATTERN)), goal=1 / 1.5)
-        yield Row(what, ours, "loop, regex for a phrase", bench.time(python(BARE_LOOP, log, PHRASE_PATTERN)))
+        for sought, pattern in (("line", LINE_PATTERN), ("phrase", PHRASE_PATTERN)):
+            yield Row(what, ours, f"loop, regex for a {sought}", bench.time(python(BARE_LOOP, log, pattern)), 1 / 1.5)
     log = write_log(bench.folder / "large.log", problems=500, megabytes=100)
     yield Row("`import`, 100 MB log", bench.time(lambda n: cli("import", log, "--set", f"n={n}")))
     base, new = (write_find_db(bench.folder / f"{gpu}.HIP.fdb.txt", 200_000) for gpu in ("gfx90a68", "gfx942130"))
@@ -112,6 +112,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         after,
         "`import mlflow`",
         bench.time(python("import mlflow")),
+        goal=3,
     )
     short = [*workload[:-1], "500"]
     yield Row("`capture` of a 0.1 s workload, CLI", bench.time(cli("capture", "--", *short)))
