@@ -136,17 +136,24 @@ def run_workload(
     """
     if transcript:
         stdout, stderr = (subprocess.PIPE, subprocess.STDOUT) if merge_output else (stdout, subprocess.PIPE)
-    child = start(command, env, stdout=stdout, stderr=stderr, cwd=cwd, close_fds=False)
-    received = []
+    child: subprocess.Popen[bytes] | None = None
+    received: list[int] = []
+    early: list[int] = []
 
     def forward(number: int, _frame: Any) -> None:
         received.append(number)
+        if child is None:
+            early.append(number)
         # The terminal sends Ctrl-C to the workload itself, and a second one would cut its clean-up short.
-        if number != signal.SIGINT or not _in_terminal_foreground():
+        elif number != signal.SIGINT or not _in_terminal_foreground():
             child.send_signal(number)
 
-    copier = threading.Thread(target=_copy_output, args=(child.stdout or child.stderr, transcript), daemon=True)
+    # The handlers come first: on a busy machine the workload gets well ahead of us, and a signal would orphan it.
     with handling([*_STOP_SIGNALS, *_USER_SIGNALS], forward):
+        child = start(command, env, stdout=stdout, stderr=stderr, cwd=cwd, close_fds=False)
+        for number in early:
+            child.send_signal(number)
+        copier = threading.Thread(target=_copy_output, args=(child.stdout or child.stderr, transcript), daemon=True)
         if transcript:
             copier.start()
         returncode = child.wait()
